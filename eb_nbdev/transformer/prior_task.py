@@ -107,6 +107,7 @@ def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
 
     asked, size = size, 1 + int(size * min(20 / (len(fine.tokens) + len(count) / 25), 1.3))
     mix = np.array([weights[1 + on_thesis_range] for weights in TRAINING_PRIORS.values()], float)
+    mix[0] *= 2 if len(levels) > 1 or canvas.high < 30 else 1  # gamma: the usual model of claims and cases
     names = [str(name) for name in rng.choice(list(TRAINING_PRIORS), size, p=mix / mix.sum())]
     mass = np.array([paint(rng, canvas, name) for name in names])
     marginal = mass @ truth.T

@@ -162,7 +162,11 @@ def train(
     start, curve = run.training["step"], run.training["validation"]
     hardware = torch.cuda.get_device_name(where) if where.type == "cuda" else where.type
     bar = tqdm(
-        range(start, recipe.steps), total=recipe.steps, initial=start, disable=not progress, mininterval=1
+        range(start, recipe.steps),
+        total=recipe.steps,
+        initial=start,
+        disable=not progress or start == recipe.steps,
+        mininterval=1,
     )
     torch.set_flush_denormal(True)  # vanishing attention weights would slow a CPU many times over
     try:

@@ -1,0 +1,36 @@
+"""Fail if a page of the built site links to a page or image that is not there."""
+
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+
+class Links(HTMLParser):
+    def __init__(self) -> None:
+        super().__init__()
+        self.targets: set[str] = set()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        if tag in ("a", "img"):
+            self.targets.update(value for name, value in attrs if name in ("href", "src") and value)
+
+
+def broken_links(site: Path) -> list[str]:
+    broken = []
+    for page in sorted(site.rglob("*.html")):
+        links = Links()
+        links.feed(page.read_text(encoding="utf-8"))
+        for target in sorted(links.targets):
+            url = urlsplit(target)
+            base = site if url.path.startswith("/") else page.parent
+            if not url.scheme and url.path and not (base / unquote(url.path).lstrip("/")).exists():
+                broken.append(f"{page.relative_to(site)} links to {target}, which is missing")
+    return broken
+
+
+if __name__ == "__main__":
+    site = Path(sys.argv[1])
+    if not (site / "index.html").is_file():
+        sys.exit(f"No site was built in {site}")
+    sys.exit("\n".join(broken_links(site)) or None)

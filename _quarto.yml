@@ -1,0 +1,15 @@
+# The site's look. nbs/_quarto.yml pulls this in, and nbs/sidebar.yml orders the pages.
+format:
+  html:
+    theme: cosmo
+    css: styles.css
+    toc: true
+    html-math-method: mathml # needs no network
+
+website:
+  navbar:
+    background: primary
+    search: true
+  sidebar:
+    style: floating
+    collapse-level: 1

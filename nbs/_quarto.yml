@@ -1,0 +1,4 @@
+project:
+  type: website
+
+metadata-files: [../_quarto.yml, nbdev.yml, sidebar.yml]

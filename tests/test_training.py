@@ -1,0 +1,180 @@
+"""The networks, the training loop and the checkpoint format."""
+
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+
+import eb_nbdev as eb
+from eb_nbdev.transformer.checkpoint import load_checkpoint, save_checkpoint, shipped
+from eb_nbdev.transformer.loading import load_network
+from eb_nbdev.transformer.prior_network import PriorConfig, PriorNetwork
+from eb_nbdev.transformer.prior_task import PriorTask, draw_batch, scores
+from eb_nbdev.transformer.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.transformer.thesis_task import ThesisTask, thesis_plan
+from eb_nbdev.transformer.training import Recipe, train
+
+TINY = ThesisConfig(depth=2, width=16, heads=4)
+COUNTS = np.random.default_rng(0).poisson(np.tile([3, 17, 40, 42], 128))
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def token_by_token(network):
+    with torch.no_grad():
+        return network(torch.tensor(COUNTS, dtype=torch.float32)[None])[0].numpy()
+
+
+@pytest.mark.parametrize("name", ["t18", "t24", "t18r", "t24r"])
+def test_fit_equals_the_token_by_token_form(name):
+    reference = token_by_token(load_network(shipped(name), "ThesisNetwork")[0])
+    np.testing.assert_allclose(eb.fit(COUNTS, method=name).mean, reference.clip(0), atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"activation": "relu"}, {"blocks": 0}, {"alternate": True}, {"share_norms": False}, {"heads": 1}],
+)
+def test_each_option_changes_the_network_and_keeps_its_forms_equal(options):
+    config = replace(TINY, depth=4)
+    network, plain = ThesisNetwork(replace(config, **options)), ThesisNetwork(config)
+    values, position, frequency = np.unique(COUNTS, return_inverse=True, return_counts=True)
+    tuned = network(*torch.tensor(np.array([[values], [frequency]]), dtype=torch.float32))[0].detach().numpy()
+    np.testing.assert_allclose(tuned[position], token_by_token(network), atol=1e-3)
+    same_size = len(network.state_dict()) == len(plain.state_dict())
+    assert not (same_size and np.allclose(token_by_token(network), token_by_token(plain)))
+
+
+KILLED_RUN = """
+import os, signal, sys
+from eb_nbdev.transformer.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.transformer.thesis_task import ThesisTask
+from eb_nbdev.transformer.training import Recipe, train
+import torch
+torch.set_num_threads(int(sys.argv[2]))
+rate_at = Recipe.rate_at
+Recipe.rate_at = lambda self, step: os.kill(os.getpid(), signal.SIGKILL) if step == 7 else rate_at(self, step)
+network = ThesisNetwork(ThesisConfig(depth=2, width=16, heads=1))
+train(network, ThesisTask(), Recipe(steps=12, batch=2), sys.argv[1], every=5, device="cpu")
+"""
+
+
+def test_a_killed_run_resumes_exactly(tmp_path):
+    command = [sys.executable, "-c", KILLED_RUN, tmp_path / "killed", str(torch.get_num_threads())]
+    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+    assert load_checkpoint(tmp_path / "killed").training["step"] == 5
+    for name in ("killed", "whole"):
+        network = ThesisNetwork(replace(TINY, heads=1))
+        train(network, ThesisTask(), Recipe(steps=12, batch=2), tmp_path / name, every=5, device="cpu")
+    resumed, whole = (load_checkpoint(tmp_path / name) for name in ("killed", "whole"))
+    assert resumed.training == whole.training
+    torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)
+
+
+def test_another_run_is_not_overwritten(tmp_path):
+    train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=1, batch=2), tmp_path / "run")
+    before = (tmp_path / "run").read_bytes()
+    with pytest.raises(ValueError, match="another run, whose recipe"):
+        train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=2, batch=2), tmp_path / "run")
+    assert (tmp_path / "run").read_bytes() == before
+
+
+@pytest.mark.parametrize(("recipe", "factor"), [("fast", 0.1), ("thesis", 0.5)])
+def test_both_recipes_learn_and_leave_global_randomness_alone(tmp_path, recipe, factor):
+    config, task, plan = thesis_plan("t24r", recipe)
+    state = torch.get_rng_state()
+    network = ThesisNetwork(replace(config, depth=2))
+    before = task.validate(network, torch.device("cpu"))
+    run = train(network, task, replace(plan, steps=80, batch=4, warm_up=5), tmp_path / "run", device="cpu")
+    assert run.training["validation"][-1][1] < factor * before
+    assert torch.equal(state, torch.get_rng_state())
+    assert eb.fit(COUNTS, method=eb.ThesisTransformer(tmp_path / "run")).mean.shape == COUNTS.shape
+
+
+def test_the_thesis_schedule():
+    plan = thesis_plan("t24", "thesis")[2]
+    assert [plan.rate_at(step) for step in (0, 299, 300, 600)] == pytest.approx([0.02, 0.02, 0.018, 0.0162])
+
+
+def test_the_prior_networks_gradient_is_exact():
+    """The Newton step's gradient is taken by a short cut, so compare it with a finite difference."""
+    network, batch = (
+        PriorNetwork(PriorConfig(rounds=3, width=16)),
+        draw_batch(4, np.random.default_rng(2), torch.device("cpu")),
+    )
+    bias = network.read[0].bias
+
+    def loss():
+        regret, log_score = scores(network, batch)
+        return (regret.log1p() + log_score).sum()
+
+    (gradient,) = torch.autograd.grad(loss(), bias)
+    direction = 0.01 * gradient / gradient.norm()
+    with torch.no_grad():
+        bias += direction
+        above = loss()
+        bias -= 2 * direction
+        assert ((above - loss()) / 2).item() == pytest.approx((gradient @ direction).item(), rel=0.02)
+
+
+def test_a_prior_transformer_of_ones_own_can_be_trained_and_used(tmp_path, monkeypatch):
+    monkeypatch.setattr(PriorTask, "validate", lambda *_: 0.0)  # slow, and not the point here
+    network = PriorNetwork(PriorConfig(rounds=2, width=16))
+    run = train(network, PriorTask(), Recipe(steps=3, batch=2), tmp_path / "run")
+    assert run.weights["read.0.weight"].any()
+    fit = eb.fit(COUNTS, method=eb.PriorTransformer(checkpoint=tmp_path / "run"))
+    assert fit.mean[::4].mean() == pytest.approx(3, abs=0.5)
+
+
+def flip_a_weight(data):
+    return data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: data[: len(data) // 2],
+        lambda data: b"",
+        lambda data: b"count,rate\n1,2\n",
+        lambda data: data.replace(b'depth\\": 24', b'depth\\": 22'),
+        lambda data: safetensors.torch.save({"w": torch.ones(1)}),
+        flip_a_weight,
+    ],
+)
+def test_a_damaged_checkpoint_is_a_clear_error(tmp_path, damage):
+    path = tmp_path / "model.safetensors"
+    path.write_bytes(damage(shipped("t24").read_bytes()))
+    with pytest.raises(ValueError, match="model.safetensors is damaged"):
+        eb.fit([1, 2], method=eb.ThesisTransformer(path))
+
+
+def test_other_unusable_checkpoints(tmp_path):
+    with pytest.raises(ValueError, match="no checkpoint"):
+        eb.fit([1, 2], method=eb.ThesisTransformer(tmp_path / "absent"))
+    safetensors.torch.save_file({}, tmp_path / "new", {"eb_nbdev": json.dumps({"format": 2})})
+    with pytest.raises(ValueError, match="format 2.*upgrade"):
+        load_checkpoint(tmp_path / "new")
+    save_checkpoint(replace(load_checkpoint(shipped("t24")), config={"width": 64}), tmp_path / "odd")
+    with pytest.raises(ValueError, match="do not match its config"):
+        eb.fit([1, 2], method=eb.ThesisTransformer(tmp_path / "odd"))
+
+
+@needs_gpu
+@pytest.mark.parametrize("estimator", [eb.ThesisTransformer, eb.PriorTransformer])
+def test_a_gpu_gives_the_same_rates(estimator):
+    cpu, gpu = (eb.fit(COUNTS, method=estimator(device=device)).mean for device in ("cpu", "cuda"))
+    np.testing.assert_allclose(gpu, cpu, atol=0.01)
+
+
+@needs_gpu
+def test_a_gpu_trains_like_a_cpu(tmp_path):
+    cpu, gpu = (
+        train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=20), tmp_path / device, device=device)
+        for device in ("cpu", "cuda")
+    )
+    assert gpu.training["validation"][-1][1] == pytest.approx(cpu.training["validation"][-1][1], rel=0.02)
