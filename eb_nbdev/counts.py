@@ -60,7 +60,7 @@ def _column(values: Any, name: str) -> NDArray[Any]:
         tensor = values.detach().cpu()
         values = (tensor.double() if tensor.is_floating_point() else tensor).numpy()
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(float).filled(np.nan)
+        values = np.ma.filled(values.astype(float), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -182,7 +182,7 @@ def binned(table: Counts, *, above: int = 2000, floor: float = 0.0) -> Counts:
     bands = np.arange(band.max() + 1.0)
     width = np.maximum(0.05 / np.sqrt(1 + np.where(bands < 32, bands, 32 * 1.25 ** (bands - 32))), floor)
     cell, _ = pd.factorize(np.round(np.log(rate) / width[band]).astype(np.int64) * len(bands) + band)
-    frequency = np.bincount(cell, table.frequency)
+    frequency = np.bincount(cell, table.frequency).astype(float)
     count = np.round(np.bincount(cell, table.frequency * count) / frequency)
     exposure = unit * np.maximum(count, 1) * np.bincount(cell, table.frequency / rate) / frequency
     order = np.lexsort((exposure, count))

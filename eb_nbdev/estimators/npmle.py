@@ -99,8 +99,9 @@ def _newton_weights(likelihood: Floats, share: Floats, weights: Floats) -> Float
             length * change.min() > -0.99
             and share @ np.log1p(length * change) >= 0.3 * length * (share @ change) > 0
         ):
-            stepped: Floats = np.maximum(weights + length * direction, 0)
-            return stepped / stepped.sum()
+            weights = np.maximum(weights + length * direction, 0)
+            weights /= weights.sum()
+            break
     return weights
 
 # %% ../../nbs/estimators/npmle.ipynb #21cb3233

@@ -39,10 +39,12 @@ def log_count_probability(count: ArrayLike, mean: ArrayLike, dispersion: ArrayLi
         log_mean = np.log(mu)
     power = x * log_mean if (mu > 0).all() else special.xlogy(x, mu)
     value: Floats = power - special.gammaln(x + 1)
-    if not phi.any():
-        return value - mu
-    shape = 1 / np.maximum(phi, 1e-60)
-    return value + log_rising(x, shape) - (shape + x) * np.log1p(mu / shape)
+    if phi.any():
+        shape = 1 / np.maximum(phi, 1e-60)
+        value = value + log_rising(x, shape) - (shape + x) * np.log1p(mu / shape)
+    else:
+        value -= mu
+    return value
 
 # %% ../../nbs/priors/components.ipynb #da1be302
 def _cantelli(mean: Floats, sd: Floats, q: float) -> tuple[Floats, Floats]:
@@ -86,17 +88,22 @@ class Mixtures:
         """The probability of exceeding each row's `rate` if `upper`, and otherwise of not exceeding it."""
         at = rate[self.row]
         value = ((self.location > at) == upper).astype(float)
-        smooth = self.dispersion > 0
-        shape = 1 / self.dispersion[smooth]
-        integral = special.gammaincc if upper else special.gammainc
-        value[smooth] = integral(shape, shape * np.maximum(at[smooth], 0) / self.location[smooth])
+        with np.errstate(all="ignore"):
+            ratio = at / self.location
+            # By Chernoff's bound, any other component lies on one side to within 1e-17.
+            near = (ratio - 1 - np.log(ratio) < 40 * self.dispersion) & (self.dispersion > 0)
+        shape = 1 / self.dispersion[near]
+        value[near] = (special.gammaincc if upper else special.gammainc)(shape, shape * ratio[near])
         return np.minimum(self._average(value), 1)
 
     def _component_at(self, q: Floats | float) -> Indices:
         """For each row, the first component at which the weights add up to `q`."""
         starts = np.searchsorted(self.row, np.arange(self.size + 1))
         total = np.concatenate([[0], np.cumsum(self.weight)])
-        return np.clip(np.searchsorted(total, total[starts[:-1]] + q) - 1, starts[:-1], starts[1:] - 1)
+        found: Indices = np.clip(
+            np.searchsorted(total, total[starts[:-1]] + q) - 1, starts[:-1], starts[1:] - 1
+        )
+        return found
 
     def quantile(self, q: float) -> Floats:
         """The least rate whose cumulative probability reaches `q`."""

@@ -120,7 +120,7 @@ def attend(projected: Tensor, heads: int, log_frequency: Tensor | None) -> Tenso
     if cpu_training and log_frequency is not None and dims <= 8:
         q, k, v = split.permute(2, 1, 4, 0, 3).reshape(3, tokens, dims, -1).float().contiguous()
         bias = log_frequency.T.clamp(min=-1e4).repeat_interleave(heads, dim=1).contiguous()
-        lanes: Tensor = _LaneAttention.apply(q * dims**-0.5, k, v, bias)
+        lanes: Tensor = _LaneAttention.apply(q * dims**-0.5, k, v, bias)  # type: ignore[no-untyped-call]
         return lanes.view(tokens, dims, batch, heads).permute(2, 0, 3, 1).reshape(batch, tokens, -1)
     q, k, v = split.permute(2, 0, 3, 1, 4)  # each (batch, heads, tokens, dims)
     mask = None if log_frequency is None else log_frequency[:, None, None, :]

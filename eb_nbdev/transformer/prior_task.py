@@ -88,12 +88,38 @@ class Batch:
     whereabouts: Tensor  # (samples, kernels)
     honesty: Tensor  # (samples,): how much the log score counts
 
-
+# %% ../../nbs/transformer/prior_task.ipynb #eb227bd8
 def _draw_size(rng: Rng) -> int:
     ranges = ((1, 24), (24, 100), (100, 3000), (3000, 30_000), (30_000, 1_000_000))
     return round(log_uniform(rng, *ranges[rng.choice(5, p=[0.05, 0.13, 0.55, 0.11, 0.16])]))
 
 
+def _estimates(mean: Floats, dispersion: Floats, count: Floats, exposure: Floats) -> Floats:
+    """The posterior mean under one component."""
+    return mean * (1 + dispersion * count) / (1 + dispersion * mean * exposure)
+
+
+def _error_weight(oracle: Floats, frequency: Floats, knee: float) -> Floats:
+    """Half relative to each row's own noise, and half to the sample's average noise."""
+    n = frequency.sum(axis=1, keepdims=True)
+    typical = (frequency * oracle).sum(axis=1, keepdims=True) / n + 1 / n
+    noise = oracle + np.minimum(typical, 1) + (oracle / knee) ** 2 / 4
+    plain = n / (frequency * noise).sum(axis=1, keepdims=True)
+    weight: Floats = frequency / n * (1 / noise + plain) / 2 * 512 * ((n + 8) / 512) ** 0.85
+    return weight
+
+
+def _coarsen(mass: Floats, fine: Grid, grid: Grid, mask: Floats) -> Floats:
+    """Masses on the canvas, added up in the cells that each sample uses."""
+    cells = mass.reshape(len(mass), -1, KERNELS, 2).sum(axis=3)
+    if fine.tokens[0] == 0:  # the first cell holds exact zeros alone
+        cells[:, 0, 0], cells[:, 0, 1] = mass[:, 0], mass[:, 1:4].sum(axis=1)
+    token = grid.tokens - fine.tokens[0]
+    used = mask * ((token >= 0) & (token < len(fine.tokens)))
+    coarse: Floats = cells[:, token.clip(0, len(fine.tokens) - 1)] * used[..., None]
+    return coarse.reshape(len(mass), -1)
+
+# %% ../../nbs/transformer/prior_task.ipynb #0afe9284
 def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
     """About `size` samples on one scene: fewer if it is wide, so that every batch costs about the same."""
     canvas, on_thesis_range = _draw_canvas(rng)
@@ -105,63 +131,38 @@ def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
     blur = fine.dispersions * (fine.knee < NO_KNEE)  # without a knee, atoms are fine enough
     truth = np.exp(log_count_probability(count[:, None], exposure[:, None] * fine.means, blur).clip(-200))
 
-    asked, size = size, 1 + int(size * min(20 / (len(fine.tokens) + len(count) / 25), 1.3))
+    samples = 1 + int(size * min(20 / (len(fine.tokens) + len(count) / 25), 1.3))
     mix = np.array([weights[1 + on_thesis_range] for weights in TRAINING_PRIORS.values()], float)
     mix[0] *= 2 if len(levels) > 1 or canvas.high < 30 else 1  # gamma: the usual model of claims and cases
-    names = [str(name) for name in rng.choice(list(TRAINING_PRIORS), size, p=mix / mix.sum())]
+    names = [str(name) for name in rng.choice(list(TRAINING_PRIORS), samples, p=mix / mix.sum())]
     mass = np.array([paint(rng, canvas, name) for name in names])
     marginal = mass @ truth.T
     chance = marginal * width * share
-    frequency = rng.multinomial([_draw_size(rng) for _ in names], chance / chance.sum(axis=1, keepdims=True))
+    drawn = rng.multinomial([_draw_size(rng) for _ in names], chance / chance.sum(axis=1, keepdims=True))
 
-    seen = frequency.any(axis=0)
-    count, exposure, truth, marginal, frequency = (
-        count[seen],
-        exposure[seen],
-        truth[seen],
-        marginal[:, seen],
-        frequency[:, seen].astype(float),
-    )
+    seen = drawn.any(axis=0)
+    count, exposure, truth = count[seen], exposure[seen], truth[seen]
+    marginal, frequency = marginal[:, seen], drawn[:, seen].astype(float)
     grid, mask = lay_out(count, exposure, frequency, fine.knee, 100)
-    if grid.knee != fine.knee:
-        return draw_batch(asked, rng, device)
+    if grid.knee != fine.knee:  # too wide to be worth its cost
+        return draw_batch(size, rng, device)
     evidence = gather_evidence(count, exposure, frequency, grid, mask, device)
 
-    def estimates(mean: Floats, dispersion: Floats, x: Floats, e: Floats) -> Floats:
-        return mean * (1 + dispersion * x) / (1 + dispersion * mean * e)
-
-    n = frequency.sum(axis=1, keepdims=True)
-    column = (count[:, None], exposure[:, None])
-    oracle = mass @ (truth * estimates(fine.means, blur, *column)).T / marginal
+    rows = (count[:, None], exposure[:, None])
+    oracle = mass @ (truth * _estimates(fine.means, blur, *rows)).T / marginal
     baseline = (oracle * frequency).sum(axis=0) / frequency.sum(axis=0)  # keeps single precision accurate
-    rival = estimates(evidence.rival[0][:, None], evidence.rival[1][:, None], count, exposure)
-
-    typical = (frequency * oracle).sum(axis=1, keepdims=True) / n + 1 / n
-    noise = oracle + np.minimum(typical, 1) + (oracle / fine.knee) ** 2 / 4
-    plain = 1 / ((frequency * noise).sum(axis=1, keepdims=True) / n)
-    error_weight = frequency / n * (1 / noise + plain) / 2 * 512 * ((n + 8) / 512) ** 0.85
-
-    cells = (mass * ((frequency / n / marginal) @ truth)).reshape(size, -1, KERNELS, 2).sum(axis=3)
-    if fine.tokens[0] == 0:  # the first cell holds exact zeros alone
-        near_zero = mass[:, 1] * ((frequency / n / marginal) @ truth[:, 1])
-        cells[:, 0, :2] += near_zero[:, None] * [-1, 1]
-    inside = (grid.tokens >= fine.tokens[0]) & (grid.tokens <= fine.tokens[-1])
-    whereabouts = (
-        cells[:, (grid.tokens - fine.tokens[0]).clip(0, len(fine.tokens) - 1)] * (mask * inside)[..., None]
-    )
-
-    kernels = estimates(grid.means, grid.dispersions, *column) - baseline[:, None]
-    arrays = (
-        kernels,
-        rival - baseline,
+    average_posterior = mass * (frequency / frequency.sum(axis=1, keepdims=True) / marginal @ truth)
+    answers = (
+        _estimates(grid.means, grid.dispersions, *rows) - baseline[:, None],
+        _estimates(evidence.rival[0][:, None], evidence.rival[1][:, None], count, exposure) - baseline,
         oracle - baseline,
-        error_weight,
-        whereabouts.reshape(size, -1).clip(0),
+        _error_weight(oracle, frequency, fine.knee),
+        _coarsen(average_posterior, fine, grid, mask),
         np.where(np.isin(names, SPIKY), 0.15, 1),
     )
-    return Batch(evidence, *(torch.tensor(array, dtype=torch.float32, device=device) for array in arrays))
+    return Batch(evidence, *(torch.tensor(answer, dtype=torch.float32, device=device) for answer in answers))
 
-# %% ../../nbs/transformer/prior_task.ipynb #0afe9284
+# %% ../../nbs/transformer/prior_task.ipynb #f88162a2
 def scores(network: PriorNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
     """For each sample, the scaled regret and the log score (up to a constant)."""
     evidence = batch.evidence
@@ -193,7 +194,7 @@ class PriorTask:
     def loss(self, network: PriorNetwork, batch: int, rng: Rng, device: torch.device) -> Tensor:
         """The loss on a fresh batch."""
         regret, log_score = scores(network, draw_batch(batch, rng, device))
-        return (2 * (1 + regret).sqrt() + self.honesty * log_score).sum() / (batch * len(regret)) ** 0.5
+        return (2 * (1 + regret).sqrt() + self.honesty * log_score).sum().div((batch * len(regret)) ** 0.5)
 
     @cached_property
     def _held_out(self) -> dict[torch.device, list[Batch]]:

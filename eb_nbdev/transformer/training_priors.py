@@ -45,7 +45,7 @@ class Canvas:
 
     def between(self, share: Floats | float, power: float = 1.0) -> Floats:
         """The rate that lies `share` of the way through the range, on the scale rate ** power."""
-        return np.asarray(self.low**power + share * (self.high**power - self.low**power)) ** (1 / power)
+        return np.asarray((self.low**power + share * (self.high**power - self.low**power)) ** (1 / power))
 
 
 def log_uniform(rng: Rng, low: float, high: float) -> float:
@@ -54,7 +54,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 
 # %% ../../nbs/transformer/training_priors.ipynb #70b1ecfc
 def _gamma(rng: Rng, canvas: Canvas, power: float = 1.0) -> Floats:
-    top = canvas.between(rng.uniform(0.5, 1))
+    top = float(canvas.between(rng.uniform(0.5, 1)))
     if canvas.low:
         shape = (8 * top / (top - canvas.low) / power) ** 2 * log_uniform(rng, 1, 100)
     else:
@@ -65,7 +65,7 @@ def _gamma(rng: Rng, canvas: Canvas, power: float = 1.0) -> Floats:
 
 def _log_symmetric(rng: Rng, canvas: Canvas, cdf: Callable[[Floats], Floats], tail: float) -> Floats:
     """A distribution that is symmetric in log rate, with the top of the range `tail` widths above its centre."""
-    top = canvas.between(rng.uniform(0.5, 1))
+    top = float(canvas.between(rng.uniform(0.5, 1)))
     if canvas.low:
         width = np.log(top / canvas.low) / (2 * tail) * log_uniform(rng, 0.1, 1)
     else:
