@@ -50,8 +50,10 @@ experiment: $(ENV)
 
 # Put the outputs of the last `make experiment NAME=...` on the site.
 publish: $(ENV)
-	cp out/$(NAME).ipynb nbs/experiments/$(NAME).ipynb
+	$(BIN)/jupyter nbconvert out/$(NAME).ipynb --to notebook --output-dir nbs/experiments \
+	  --TagRemovePreprocessor.enabled=True --TagRemovePreprocessor.remove_cell_tags=injected-parameters
 	$(BIN)/nbdev_clean --fname nbs/experiments/$(NAME).ipynb
+	if [ -f out/thesis/$(NAME).json ]; then cp out/thesis/$(NAME).json nbs/experiments/results/; fi
 
 # Quarto builds the site and the README. conda-forge's build runs only inside its own environment.
 quarto: $(ENV)
