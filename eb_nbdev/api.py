@@ -13,15 +13,18 @@ import numpy as np
 import pandas as pd
 
 from .counts import Counts, collapse
+from .covariates import covariate_frame, regress
 from .errors import FitWarning, InputError
 from .estimators.oracle import Oracle
 from .estimators.protocol import Estimate, Estimator
 from .estimators.suitability import check_suitability
+from .estimators.truncated import estimate_through
 from .methods import estimator_for
-from .result import Fit
+from .priors.window import window_of
+from .result import Fit, Setting, row_frequency
 
 # %% ../nbs/api.ipynb #83654b7e
-def _review(estimator: Estimator, estimate: Estimate, table: Counts) -> dict[str, Any]:
+def _review(estimator: Estimator, estimate: Estimate, table: Counts, *, complete: bool) -> dict[str, Any]:
     """Refuse an unusable estimate, warn of a doubtful one, and return the checks' statistics."""
     if estimate.mean is not None and (
         np.shape(estimate.mean) != (len(table),) or not np.isfinite(estimate.mean).all()
@@ -42,15 +45,51 @@ def _review(estimator: Estimator, estimate: Estimate, table: Counts) -> dict[str
             FitWarning,
             stacklevel=3,
         )
-    return check_suitability(estimate.prior, table)
+    return check_suitability(estimate.prior, table) if complete else {}
 
 # %% ../nbs/api.ipynb #50159521
-def fit(counts: Any, exposure: Any = None, *, frequency: Any = None, method: str | Estimator = "auto") -> Fit:
+def fit(
+    counts: Any,
+    exposure: Any = None,
+    *,
+    frequency: Any = None,
+    method: str | Estimator = "auto",
+    covariates: Any = None,
+    log_exposure: bool = False,
+    truncate: tuple[int | None, int | None] | None = None,
+    censor: int | None = None,
+) -> Fit:
     """Estimate the rate behind each count, learning from all the counts together."""
-    estimator = estimator_for(method)
+    estimator, window = estimator_for(method), window_of(truncate, censor)
     table, position = collapse(counts, exposure, frequency)
-    estimate = estimator.estimate(table)
+    index, units = counts.index if isinstance(counts, pd.Series) else None, row_frequency(frequency)
+    regression = scale = None
+    if covariates is not None or log_exposure:
+        if window is not None:
+            raise InputError(
+                "Covariates cannot be combined with truncate or censor: the regression needs every count"
+            )
+        x, e, frame = (
+            table.count[position],
+            table.exposure[position],
+            covariate_frame(covariates, len(position), index),
+        )
+        regression = regress(x, e, np.ones(len(x)) if units is None else units, frame, log_exposure)
+        scale = regression.baseline(frame, e)
+        table, position = collapse(x, e * scale, units)
+    if window is None:
+        estimate = estimator.estimate(table)
+    else:
+        window.check(table.count[position], True if units is None else units > 0, index)
+        estimate = estimate_through(window, estimator, table)
     name = "npmle" if estimate.diagnostics.get("guard") == "fallback" else estimator.name
-    result = Fit(name, estimate, table, position, counts.index if isinstance(counts, pd.Series) else None)
-    result.diagnostics |= _review(estimator, estimate, table)
+    result = Fit(
+        name,
+        estimate,
+        table,
+        position,
+        index,
+        Setting(frequency=units, scale=scale, regression=regression, window=window),
+    )
+    result.diagnostics |= _review(estimator, estimate, table, complete=window is None)
     return result

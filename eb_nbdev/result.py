@@ -6,19 +6,26 @@
 __all__ = ['Fit', 'Prediction']
 
 # %% ../nbs/result.ipynb #84030b31
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .counts import Counts, Floats, Indices, check_exposure, check_whole
-from .errors import InputError
+from .counts import Counts, Floats, Indices, binned, check_exposure, check_whole, collapse
+from .covariates import Regression, covariate_frame
+from .display import html_table, readable
+from .errors import FitWarning, InputError
 from .estimators.protocol import PRIOR_METHODS, Estimate
-from .priors.mixture import Prior
-from .priors.posterior import Posterior, check_probability
+from .priors.mixture import GammaPrior, Prior
+from .priors.posterior import Posterior
+from .priors.window import CensoredPosterior, Window, window_of
+from .totals import Total, scale_information, tails, total_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,21 +35,68 @@ class NoPriorError(InputError, AttributeError):
     """Something that needs a prior was asked of a method that has none."""
 
 
-def tails(level: float) -> tuple[float, float]:
-    """The two quantiles of an equal-tailed interval."""
-    outside = (1 - check_probability(level, "level")) / 2
-    return outside, 1 - outside
+@dataclass(frozen=True)
+class Origin:
+    """What a prior remembers of the units that it was learned from."""
+
+    units: float
+    pooled_rate: float
+    information: float  # about the logarithm of its scale
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Setting:
+    """How a table relates to its input rows, beyond their positions in it."""
+
+    frequency: Floats | None = None  # of each input row
+    scale: Floats | None = (
+        None  # of each input row: the table's exposure over its own, and its rate over the prior's
+    )
+    regression: Regression | None = None
+    window: Window | None = None
+    origin: Origin | None = None  # if the prior was learned from other units
+
+
+def row_frequency(frequency: Any) -> Floats | None:
+    """A copy, as floats, of frequencies that `collapse` has accepted."""
+    return None if frequency is None else check_whole(frequency, "Frequencies", most=10**15).astype(float)
+
+
+def _warn_if_foreign(prior: Prior, table: Counts) -> None:
+    """Warn if these units are clearly not from the population that `prior` describes."""
+    rows = binned(table)
+    unseen = prior.posterior(np.zeros(len(rows)), np.zeros(len(rows)))
+    above = np.where(rows.count > 0, 1 - unseen.count_cdf(np.maximum(rows.count - 1, 0), rows.exposure), 1)
+    surprise = np.minimum(above, unseen.count_cdf(rows.count, rows.exposure)).min()
+    score = rows.count - rows.exposure * prior.posterior(rows.count, rows.exposure).mean
+    shifted = (rows.frequency @ score) ** 2 > 25 * (rows.frequency @ score**2)
+    if surprise < max(1e-5 / rows.n, 1e-12) or (
+        shifted and abs(rows.pooled_rate - prior.mean) > 0.1 * prior.mean
+    ):
+        warnings.warn(
+            "These counts are unlikely under the prior that was applied, so their rates may be far off. Check that the "
+            "exposures are in the same unit, or fit them afresh",
+            FitWarning,
+            stacklevel=3,
+        )
 
 # %% ../nbs/result.ipynb #fb1a5557
 class Fit:
     """The estimates for each input row. Made by `fit`."""
 
     def __init__(
-        self, method: str, estimate: Estimate, table: Counts, position: Indices, index: Any = None
+        self,
+        method: str,
+        estimate: Estimate,
+        table: Counts,
+        position: Indices,
+        index: Any = None,
+        setting: Setting | None = None,
     ) -> None:
         self.method = method
         self.diagnostics: dict[str, Any] = dict(estimate.diagnostics)
         self._estimate, self._table, self._position, self._index = estimate, table, position, index
+        self._setting = setting or Setting()
 
     def __repr__(self) -> str:
         return f"Fit(method={self.method!r}, rows={len(self._position):,}, prior={self._estimate.prior})"
@@ -50,9 +104,10 @@ class Fit:
     def _label(self, values: Floats, name: str) -> Any:
         return values if self._index is None else pd.Series(values, self._index, name=name, copy=False)
 
-    def _spread(self, values: Floats, name: str) -> Any:
-        """From one value for each distinct row to one for each input row."""
-        return self._label(values[self._position], name)
+    def _spread(self, rates: Floats, name: str) -> Any:
+        """From a rate on the prior's scale for each distinct row, to one for each input row."""
+        scale = self._setting.scale
+        return self._label(rates[self._position] if scale is None else rates[self._position] * scale, name)
 
     def _per_row(self, values: Any, name: str) -> Any:
         """`values`, if it is a single value or lines up with the input rows."""
@@ -66,23 +121,67 @@ class Fit:
             )
         return values
 
+    def _alike(self, *columns: ArrayLike) -> tuple[Indices, Indices]:
+        """Number the input rows that share a posterior and these columns; return the numbers, and a row for each."""
+        code = pd.factorize(self._position.astype(np.int64))[0]
+        for column in columns:
+            kind, kinds = pd.factorize(np.broadcast_to(column, code.shape))
+            code = pd.factorize(code * len(kinds) + kind)[0]
+        example = np.empty(code.max(initial=-1) + 1, np.int64)
+        example[code] = np.arange(len(code))
+        return code, example
+
+    def _posterior_of(self, rows: Indices | slice) -> Posterior:
+        """The posterior, on the prior's scale, of these rows of the table."""
+        count, exposure, window = self._table.count[rows], self._table.exposure[rows], self._setting.window
+        if window is not None and window.censor is not None:
+            return CensoredPosterior(self.prior, count, exposure, window.censor)
+        return self.prior.posterior(count, exposure)
+
+    @cached_property
+    def _posterior(self) -> Posterior:
+        return self._posterior_of(slice(None))
+
+    @property
+    def _scale(self) -> Floats:
+        scale = self._setting.scale
+        return np.broadcast_to(1.0 if scale is None else scale, self._position.shape)
+
+    @cached_property
+    def _origin(self) -> Origin:
+        if self._setting.origin is not None:
+            return self._setting.origin
+        learned = self._estimate.prior is not None and self.method != "oracle"
+        information = (
+            scale_information(self._table, self._posterior.mean, self._posterior.sd) if learned else np.inf
+        )
+        return Origin(self._table.n, self._table.pooled_rate, information)
+
+    @property
+    def counts(self) -> Any:
+        """Each row's count."""
+        return self._label(self._table.count[self._position].astype(np.int64), "count")
+
+    @property
+    def exposure(self) -> Any:
+        """Each row's exposure."""
+        return self._label(self._table.exposure[self._position] / self._scale, "exposure")
+
+    @property
+    def frequency(self) -> Any:
+        """The number of units that each row stands for."""
+        given = self._setting.frequency
+        return self._label(np.ones(len(self._position)) if given is None else given.copy(), "frequency")
+
     @property
     def prior(self) -> Prior:
-        """The fitted distribution of the rates."""
+        """The fitted distribution of the rates; with covariates, of their ratios to the baseline."""
         if self._estimate.prior is None:
             raise NoPriorError(
                 f"The method {self.method!r} gives only means. For a prior, intervals, probabilities or "
                 f"predictions use {PRIOR_METHODS}"
             )
         return self._estimate.prior
-
-    @cached_property
-    def _posterior(self) -> Posterior:
-        return self.prior.posterior(self._table.count, self._table.exposure)
-
-    @cached_property
-    def _row_posterior(self) -> Posterior:
-        return self.prior.posterior(self._table.count[self._position], self._table.exposure[self._position])
 
     @cached_property
     def mean(self) -> Any:
@@ -98,9 +197,50 @@ class Fit:
 
     @cached_property
     def log_likelihood(self) -> float:
-        """The log probability of the counts under the fitted prior."""
-        present = self._table.frequency > 0
-        return float(self._table.frequency[present] @ self._posterior.log_marginal[present])
+        """The log probability of the counts under the fitted prior; in a truncated table, given that they are listed."""
+        present, window = self._table.frequency > 0, self._setting.window
+        terms = self._posterior.log_marginal[present]
+        if window is not None and window.truncated:
+            terms = terms - np.log(window.share_listed(self.prior, self._table.exposure[present]))
+        return float(self._table.frequency[present] @ terms)
+
+    @property
+    def baseline(self) -> Any:
+        """The rate that each row's covariates predict; without covariates, all events over all exposure."""
+        return self._label(
+            self._scale * (1.0 if self._setting.regression else self._origin.pooled_rate), "baseline"
+        )
+
+    @cached_property
+    def ratio(self) -> "Fit":
+        """This fit with each rate divided by its baseline, and so with expected counts as its exposures."""
+        if not np.all(self.baseline):
+            raise InputError("Every count is zero, so there is no baseline to compare the rates with")
+        estimate, table = self._estimate, self._table
+        if not self._setting.regression:  # the prior is not yet one of ratios
+            pooled, prior, mean = self._origin.pooled_rate, estimate.prior, estimate.mean
+            estimate = Estimate(
+                prior=prior
+                and Prior(weights=prior.weights, means=prior.means / pooled, dispersions=prior.dispersions),
+                mean=None if mean is None else mean / pooled,
+            )
+            table = replace(table, exposure=table.exposure * pooled)
+        setting = replace(
+            self._setting, scale=None, regression=None, origin=replace(self._origin, pooled_rate=1.0)
+        )
+        return Fit(
+            self.method,
+            replace(estimate, diagnostics=self.diagnostics),
+            table,
+            self._position,
+            self._index,
+            setting,
+        )
+
+    @property
+    def coefficients(self) -> pd.DataFrame | None:
+        """The regression's coefficients, robust standard errors and factors; None without covariates."""
+        return self._setting.regression.to_frame() if self._setting.regression else None
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of each rate's equal-tailed posterior interval."""
@@ -109,24 +249,73 @@ class Fit:
 
     def prob_above(self, threshold: ArrayLike) -> Any:
         """The probability that each rate exceeds `threshold`: one number, or one for each row."""
-        if np.ndim(self._per_row(threshold, "threshold")):
-            return self._label(self._row_posterior.prob_above(threshold), "prob_above")
-        return self._spread(self._posterior.prob_above(threshold), "prob_above")
+        if not np.ndim(self._per_row(threshold, "threshold")) and self._setting.scale is None:
+            return self._label(self._posterior.prob_above(threshold)[self._position], "prob_above")
+        limit = np.asarray(threshold, float) / self._scale
+        if np.isnan(limit).any():
+            raise InputError(
+                f"A threshold must be a number, but that of row {np.isnan(limit).argmax()} is missing"
+            )
+        code, example = self._alike(limit)
+        return self._label(
+            self._posterior_of(self._position[example]).prob_above(limit[example])[code], "prob_above"
+        )
 
-    def predict(self, exposure: ArrayLike | None = None, *, new: bool = False) -> "Prediction":
+    def predict(
+        self, exposure: ArrayLike | None = None, *, new: bool = False, covariates: Any = None
+    ) -> "Prediction":
         """Each row's count over a further `exposure`, by default its own again; or, if `new`, unseen units'."""
         if new:
             future = check_exposure(np.atleast_1d(1.0 if exposure is None else exposure))
-            unseen = Counts(np.zeros(1), np.zeros(1), np.zeros(1))
             index = exposure.index if isinstance(exposure, pd.Series) else None
+            if covariates is not None and not np.ndim(np.asarray(exposure)):
+                covariates = pd.DataFrame(covariates)
+                future, index = np.repeat(future, len(covariates)), covariates.index
+            setting = Setting(scale=self._scale_for(covariates, future, index), origin=self._origin)
+            unseen = Counts(np.zeros(1), np.zeros(1), np.zeros(1))
             estimate = Estimate(prior=self.prior)
             return Prediction(
-                Fit(self.method, estimate, unseen, np.zeros(len(future), np.uint8), index), future
+                Fit(self.method, estimate, unseen, np.zeros(len(future), np.uint8), index, setting), future
             )
+        if covariates is not None:
+            raise InputError("The fitted units keep their own covariates. Pass covariates only with new=True")
         if exposure is None:
-            return Prediction(self, self._table.exposure[self._position])
+            return Prediction(self, np.asarray(self.exposure))
         future = check_exposure(np.atleast_1d(self._per_row(exposure, "exposure")), self._index)
         return Prediction(self, np.broadcast_to(future, self._position.shape))
+
+    def _scale_for(self, covariates: Any, exposure: Floats, index: Any) -> Floats | None:
+        """The baselines of other units."""
+        if self._setting.regression is not None:
+            return self._setting.regression.baseline(
+                covariate_frame(covariates, len(exposure), index), exposure
+            )
+        if covariates is not None:
+            raise InputError("This fit was made without covariates, so it cannot use any")
+        return None
+
+    def apply(
+        self,
+        counts: Any,
+        exposure: Any = None,
+        *,
+        frequency: Any = None,
+        covariates: Any = None,
+        censor: int | None = None,
+    ) -> "Fit":
+        """Estimate other units' rates with this fit's prior and regression, which they do not change."""
+        prior, index = self.prior, counts.index if isinstance(counts, pd.Series) else None
+        table, position = collapse(counts, exposure, frequency)
+        if (scale := self._scale_for(covariates, table.exposure[position], index)) is not None:
+            table, position = collapse(table.count[position], table.exposure[position] * scale, frequency)
+        if (window := window_of(None, censor)) is not None:
+            window.check(table.count[position], True, index)
+        elif self._setting.window is None:
+            _warn_if_foreign(prior, table)
+        setting = replace(
+            self._setting, frequency=row_frequency(frequency), scale=scale, window=window, origin=self._origin
+        )
+        return Fit(self.method, Estimate(prior=prior), table, position, index, setting)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each input row: `rate`, then `sd`, `lower` and `upper` if the method has them, and `method`."""
@@ -140,11 +329,72 @@ class Fit:
         )
         return frame.assign(method=self.method)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw each estimate against its raw rate."""
-        from eb_nbdev.analysis.plots import plot_shrinkage
+    def top(self, n: int = 10, *, level: float = 0.9) -> pd.DataFrame:
+        """The `n` rows with the highest estimated rates, with their counts, raw rates and intervals."""
+        if not isinstance(n, int | np.integer) or n < 1:
+            raise InputError(f"The number of rows to show must be a whole number, 1 or more, but is {n!r}")
+        mean, frequency = np.asarray(self.mean), np.asarray(self.frequency)
+        rows = np.argsort(np.where(frequency > 0, -mean, np.inf), kind="stable")[
+            : min(n, np.count_nonzero(frequency))
+        ]
+        at, scale = self._position[rows], self._scale[rows]
+        count, exposure = self._table.count[at].astype(np.int64), self._table.exposure[at] / scale
+        columns = {"count": count, "exposure": exposure, "frequency": frequency[rows].astype(np.int64)}
+        if self._setting.frequency is None:
+            del columns["frequency"]
+        columns |= {"raw": count / np.where(exposure > 0, exposure, np.nan), "rate": mean[rows]}
+        if self._estimate.prior is not None:
+            columns["lower"], columns["upper"] = (
+                scale * self._posterior_of(at).quantile(q) for q in tails(level)
+            )
+        return pd.DataFrame(columns, rows if self._index is None else self._index[rows])
 
-        return plot_shrinkage(self, ax=ax)
+    def plot(self, ax: "Axes | None" = None, *, kind: str = "shrinkage", **options: Any) -> "Axes":
+        """Draw the `shrinkage`, the `prior`, the `top` units, a `funnel` plot or a `rootogram`."""
+        from eb_nbdev.analysis.plots import PLOTS
+
+        if kind not in PLOTS:
+            raise InputError(f"Unknown kind of plot {kind!r}. Use one of {', '.join(PLOTS)}")
+        return PLOTS[kind](self, ax=ax, **options)
+
+    def _facts(self) -> dict[str, str]:
+        """What a reader should know of this fit, in words."""
+        prior, setting, table = self._estimate.prior, self._setting, self._table
+        facts = {"method": self.method}
+        if setting.origin is not None:
+            facts["prior learned from"] = f"{setting.origin.units:,.0f} units"
+        if len(table):
+            facts["data"] = f"{table.n:,.0f} units with {table.frequency @ table.count:,.0f} events"
+        if setting.window is not None:
+            facts["incomplete table"] = str(setting.window)
+        if setting.regression is not None:
+            facts["covariates"] = ", ".join(setting.regression.terms[1:])
+        if prior is not None:
+            low, high = (readable(prior.quantile(q)) for q in (0.05, 0.95))
+            shape = f", gamma with shape {readable(prior.shape)}" if isinstance(prior, GammaPrior) else ""
+            guess = " (not identified by this table)" if setting.window else ""
+            subject = "prior of the ratios" if setting.regression else "prior"
+            facts[subject] = f"mean {readable(prior.mean)}, 90% between {low} and {high}{shape}{guess}"
+            if len(table):
+                facts["log-likelihood"] = f"{self.log_likelihood:,.2f}"
+        if "chi_square_per_bin" in self.diagnostics:
+            facts["chi-square per bin"] = (
+                f"{self.diagnostics['chi_square_per_bin']:.2f} (about 1 or less is a good fit)"
+            )
+        if "guard" in self.diagnostics:
+            facts["guard"] = str(self.diagnostics["guard"])
+        return facts
+
+    def _repr_html_(self) -> str:
+        facts = "".join(
+            f"<li>{escape(name)}: <b>{escape(text)}</b></li>" for name, text in self._facts().items()
+        )
+        if not len(self._position):
+            return f"<ul>{facts}</ul>"
+        top = self.top(5)
+        top.insert(0, "row", [str(label) for label in top.index])
+        intervals = "" if self._estimate.prior is None else ", with 90% intervals"
+        return f"<div><ul>{facts}</ul><p>The highest rates{intervals}:</p>{html_table(top)}</div>"
 
 # %% ../nbs/result.ipynb #2ae05452
 class Prediction:
@@ -158,15 +408,12 @@ class Prediction:
 
     def _evaluate(self, name: str, summary: Callable[..., Floats], *columns: Floats) -> Any:
         """`summary(posterior, *columns, exposure)`, computed once for each distinct combination."""
-        fit, code = self._fit, self._fit._position.astype(np.int64)
-        columns = tuple(np.broadcast_to(column, code.shape) for column in (*columns, self._exposure))
-        for column in columns:
-            kind, kinds = pd.factorize(column)
-            code = pd.factorize(code * len(kinds) + kind)[0]
-        example = np.empty(code.max() + 1, np.int64)
-        example[code] = np.arange(len(code))
-        row = fit._position[example]
-        posterior = fit.prior.posterior(fit._table.count[row], fit._table.exposure[row])
+        fit = self._fit
+        columns = tuple(
+            np.broadcast_to(column, fit._position.shape) for column in (*columns, self._exposure * fit._scale)
+        )
+        code, example = fit._alike(*columns)
+        posterior = fit._posterior_of(fit._position[example])
         return fit._label(summary(posterior, *(column[example] for column in columns))[code], name)
 
     def _counts(self, count: ArrayLike) -> Floats:
@@ -198,3 +445,23 @@ class Prediction:
             self._evaluate("lower", lambda posterior, exposure: posterior.count_quantile(low, exposure)),
             self._evaluate("upper", lambda posterior, exposure: posterior.count_quantile(high, exposure)),
         )
+
+    def total(self, level: float = 0.9) -> Total:
+        """The `mean`, `sd`, `lower` and `upper` of the count over all the units."""
+        fit = self._fit
+        units, mean, sd = np.asarray(fit.frequency), np.asarray(fit.mean), np.asarray(fit.sd)
+        expected = units @ (self._exposure * mean)
+        variance = expected + units @ (self._exposure * sd) ** 2
+        pull = units @ (self._exposure * (mean - np.asarray(fit.exposure) * sd**2))
+        return total_of(
+            expected, variance + (pull**2 / fit._origin.information if fit._origin.information else 0), level
+        )
+
+    def to_frame(self, level: float = 0.9) -> pd.DataFrame:
+        """A row for each unit: `predicted`, then `predicted_lower` and `predicted_upper` if the method has them."""
+        columns = {"predicted": np.asarray(self.mean)}
+        if self._fit._estimate.prior is not None:
+            columns["predicted_lower"], columns["predicted_upper"] = (
+                np.asarray(end, np.int64) for end in self.interval(level)
+            )
+        return pd.DataFrame(columns, index=self._fit._index)
