@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['Floats', 'Indices', 'Counts', 'check_whole', 'check_exposure', 'collapse', 'binned']
 
-# %% ../nbs/counts.ipynb #c211d88f
+# %% ../nbs/counts.ipynb #4fd0c41d
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .compiled import compiled, plain
 from .errors import InputError, reject_rows
 
-# %% ../nbs/counts.ipynb #b6abb93e
+# %% ../nbs/counts.ipynb #16a91515
 Floats = NDArray[np.float64]
 Indices = NDArray[np.integer[Any]]
 
@@ -28,11 +30,12 @@ class Counts:
     count: Floats
     exposure: Floats
     frequency: Floats
+    _anchor: float | None = None  # set if near-identical rows were merged: the largest exposure before that
 
     def __len__(self) -> int:
         return len(self.count)
 
-    @property
+    @cached_property
     def n(self) -> float:
         """The number of units."""
         return float(self.frequency.sum())
@@ -44,10 +47,16 @@ class Counts:
 
     def observed(self) -> "Counts":
         """The rows that carry information: a positive frequency and a positive exposure."""
-        keep = (self.frequency > 0) & (self.exposure > 0)
-        return self if keep.all() else Counts(self.count[keep], self.exposure[keep], self.frequency[keep])
+        return self if self._informative is None else self._informative
 
-# %% ../nbs/counts.ipynb #64c5991a
+    @cached_property
+    def _informative(self) -> "Counts | None":
+        keep = self.frequency * self.exposure > 0
+        if np.count_nonzero(keep) == len(keep):
+            return None
+        return Counts(self.count[keep], self.exposure[keep], self.frequency[keep], self._anchor)
+
+# %% ../nbs/counts.ipynb #ed78d3db
 MAX_COUNT = 10**10
 MAX_FREQUENCY = 10**15
 EXPOSURE_RANGE = (1e-100, 1e100)
@@ -80,7 +89,7 @@ def _numbers(array: NDArray[Any]) -> Floats:
         )
     return array.astype(np.float64, copy=False)
 
-# %% ../nbs/counts.ipynb #84b84d46
+# %% ../nbs/counts.ipynb #f8558ef7
 def check_whole(
     values: Any, name: str = "Counts", labels: Sequence[Any] | None = None, most: int = MAX_COUNT
 ) -> NDArray[np.int64]:
@@ -107,7 +116,7 @@ def check_exposure(values: Any, labels: Sequence[Any] | None = None) -> Floats:
     reject_rows(extreme, given, f"Positive exposures must lie between {least:g} and {most:g}", labels)
     return numbers
 
-# %% ../nbs/counts.ipynb #0e16f2a4
+# %% ../nbs/counts.ipynb #02d2740e
 def _check_aligned(counts: Any, other: Any, name: str, rows: int, size: int) -> None:
     if size != rows:
         raise InputError(f"Expected one {name} for each of the {rows:,} counts, but got {size:,}")
@@ -133,18 +142,32 @@ def _exposures_of(
     reject_rows(tiny, numbers, rule, labels)
     return numbers
 
-# %% ../nbs/counts.ipynb #1df3b4d4
-def _distinct(values: NDArray[np.int64]) -> tuple[NDArray[np.int64], Indices, NDArray[np.int64]]:
-    """The distinct values in order, each entry's position among them, and how often each occurs."""
-    if values.max() > 4 * len(values) + 1000:
-        return np.unique(values, return_inverse=True, return_counts=True)
-    tally = np.bincount(values)
-    present = np.flatnonzero(tally)
-    rank = np.zeros(len(tally), np.min_scalar_type(len(present)))
-    rank[present] = np.arange(len(present))
-    return present, rank[values], tally[present]
+# %% ../nbs/counts.ipynb #1ba52c45
+@compiled
+def _tally(values: NDArray[np.int64], top: int, position: Indices) -> tuple[Indices, Indices]:
+    tally, rank = np.zeros(top + 1, np.int64), np.zeros(top + 1, np.int64)
+    for value in values:
+        tally[np.uint64(value)] += 1
+    present, size = np.zeros(min(top + 1, len(values)), np.int64), 0
+    for value in range(top + 1):
+        if tally[value]:
+            rank[value], present[size], tally[size] = size, value, tally[value]
+            size += 1
+    for row in range(len(values)):
+        position[row] = rank[np.uint64(values[row])]
+    return present[:size], tally[:size]
 
-# %% ../nbs/counts.ipynb #46bc284d
+
+def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
+    """The distinct values in order, each entry's position among them, and how often each occurs."""
+    top = int(values.max())
+    if top > min(4 * len(values) + 1000, 2**24):
+        return np.unique(values, return_inverse=True, return_counts=True)
+    position = np.empty(len(values), np.intp if len(values) < 50_000 or top >= 2**16 else np.uint16)
+    present, tally = _tally(plain(values), top, position)
+    return present, position, tally
+
+# %% ../nbs/counts.ipynb #e3e048d9
 def collapse(counts: Any, exposure: Any = None, frequency: Any = None) -> tuple[Counts, Indices]:
     """Check the columns; return the table of distinct rows and each input row's position in it."""
     labels = counts.index if isinstance(counts, pd.Series) else None
@@ -167,7 +190,7 @@ def collapse(counts: Any, exposure: Any = None, frequency: Any = None) -> tuple[
         raise InputError("Nothing was observed: every row has an exposure or a frequency of 0")
     return table, position
 
-# %% ../nbs/counts.ipynb #3096f87f
+# %% ../nbs/counts.ipynb #0912b9a0
 def binned(table: Counts, *, above: int = 2000, floor: float = 0.0) -> Counts:
     """The observed rows, with near-identical ones merged if there are more than `above`."""
     table = table.observed()

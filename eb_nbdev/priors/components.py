@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['log_rising', 'log_count_probability', 'Mixtures', 'draw_rates']
 
-# %% ../../nbs/priors/components.ipynb #1a293fa7
+# %% ../../nbs/priors/components.ipynb #04e2e12e
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,8 +14,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..counts import Floats, Indices
+from .loops import moments, quantiles
 
-# %% ../../nbs/priors/components.ipynb #282f01cc
+# %% ../../nbs/priors/components.ipynb #1262db5a
 def _stirling(z: Floats) -> Floats:
     return (1 / 12 - 1 / (360 * z * z)) / z
 
@@ -46,12 +47,12 @@ def log_count_probability(count: ArrayLike, mean: ArrayLike, dispersion: ArrayLi
         value -= mu
     return value
 
-# %% ../../nbs/priors/components.ipynb #da1be302
+# %% ../../nbs/priors/components.ipynb #78e4ded1
 def _cantelli(mean: Floats, sd: Floats, q: float) -> tuple[Floats, Floats]:
     reach = np.sqrt(q / (1 - q))
     return np.maximum(mean - 1.001 * sd / reach, 0), mean + 1.001 * sd * reach
 
-# %% ../../nbs/priors/components.ipynb #47f133b6
+# %% ../../nbs/priors/components.ipynb #c00a724d
 @dataclass(frozen=True, eq=False)
 class Mixtures:
     """`size` distributions of a rate, as one list of components sorted by `row`."""
@@ -74,15 +75,18 @@ class Mixtures:
         )
 
     @cached_property
+    def _moments(self) -> Floats:
+        return moments(self.size, self.row, self.weight, self.location, self.dispersion)
+
+    @property
     def mean(self) -> Floats:
         """Each distribution's mean."""
-        return self._average(self.location)
+        return self._moments[0]  # type: ignore[no-any-return]
 
-    @cached_property
+    @property
     def sd(self) -> Floats:
         """Each distribution's standard deviation."""
-        between = (self.location - self.mean[self.row]) ** 2
-        return np.sqrt(self._average(between + self.dispersion * self.location**2))
+        return self._moments[1]  # type: ignore[no-any-return]
 
     def tail(self, rate: Floats, *, upper: bool) -> Floats:
         """The probability of exceeding each row's `rate` if `upper`, and otherwise of not exceeding it."""
@@ -107,26 +111,13 @@ class Mixtures:
 
     def quantile(self, q: float) -> Floats:
         """The least rate whose cumulative probability reaches `q`."""
-        if not self.dispersion.any():
+        if not np.count_nonzero(self.dispersion):
             return self.location[self._component_at(q)]
         if len(self.row) == self.size and self.dispersion.all():
             exact: Floats = special.gammaincinv(1 / self.dispersion, q) * self.dispersion * self.location
             return exact
-        from scipy.optimize.elementwise import find_root
-
-        low, high = _cantelli(self.mean, self.sd, q)
-        rows = np.flatnonzero(self.tail(low, upper=False) < q)
-
-        def excess(share: Floats, active: Indices) -> Floats:  # nearly linear on the probit scale
-            rate = low[active] + share * (high[active] - low[active])
-            below = self._take(active).tail(rate, upper=False)
-            probit: Floats = special.ndtri(np.clip(below, 1e-17, 1 - 1e-16)) - special.ndtri(q)
-            return probit
-
-        if len(rows):
-            root = find_root(excess, (0.0, 1.0), args=(rows,), tolerances={"xatol": 1e-12, "fatol": 1e-9})
-            low[rows] += root.x * (high[rows] - low[rows])
-        return low
+        bracket = _cantelli(self.mean, self.sd, q)
+        return quantiles(self.row, self.weight, self.location, self.dispersion, q, *bracket)
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """One rate from each distribution."""

@@ -5,42 +5,67 @@
 # %% auto #0
 __all__ = ['Prior', 'DiscretePrior', 'GammaPrior']
 
-# %% ../../nbs/priors/mixture.ipynb #1b587275
+# %% ../../nbs/priors/mixture.ipynb #11404fba
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..counts import Floats, check_exposure, check_whole
+from ..compiled import compiled, plain
+from ..counts import Floats, Indices, check_exposure, check_whole
 from ..errors import InputError, reject_rows
 from .components import Mixtures, draw_rates
+from .loops import moments
 from .posterior import Posterior, check_probability
 
-# %% ../../nbs/priors/mixture.ipynb #106452e1
+# %% ../../nbs/priors/mixture.ipynb #73d80cbb
 def _checked(values: ArrayLike, name: str, size: int) -> Floats:
     array = np.asarray(values, float)
     if array.shape != (size,) or not size:
         raise InputError(
             f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
         )
-    reject_rows(~np.isfinite(array) | (array < 0), array, f"A prior's {name} must be finite, zero or more")
-    return array
+    if not _usable(plain(array)):
+        reject_rows(
+            ~np.isfinite(array) | (array < 0), array, f"A prior's {name} must be finite, zero or more"
+        )
+    return plain(array)
 
-# %% ../../nbs/priors/mixture.ipynb #a66ec876
+
+@compiled
+def _usable(values: Floats) -> bool:
+    bad = 0
+    for value in values:
+        bad += not 0 <= value < np.inf
+    return bad == 0
+
+
+@compiled
+def _arranged(
+    weights: Floats, means: Floats, dispersions: Floats, order: Indices
+) -> tuple[Floats, Floats, Floats]:
+    """The components that have weight, in `order`, with the weights adding up to one."""
+    parts, total, size = np.empty((3, len(order))), 0.0, 0
+    for weight in weights:
+        total += weight
+    for j in order:
+        if weights[j] / total > 0:
+            parts[0, size], parts[1, size] = weights[j] / total, means[j]
+            parts[2, size] = dispersions[j] if means[j] > 0 else 0.0
+            size += 1
+    return parts[0, :size], parts[1, :size], parts[2, :size]
+
+# %% ../../nbs/priors/mixture.ipynb #f6b09acc
 class Prior:
     """A distribution of rates: gamma components, of which those with dispersion 0 are atoms."""
 
     def __init__(self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike) -> None:
         size = np.size(means)
         mean, weight = _checked(means, "means", size), _checked(weights, "weights", size)
-        if not weight.any():
+        dispersion, order = _checked(dispersions, "dispersions", size), mean.argsort(kind="stable")
+        self.weights, self.means, self.dispersions = _arranged(weight, mean, dispersion, order)
+        if not len(self.means):
             raise InputError("A prior needs a positive weight")
-        weight = weight / weight.sum()
-        order = np.argsort(mean, kind="stable")
-        order = order[weight[order] > 0]
-        self.weights: Floats = weight[order]
-        self.means: Floats = mean[order]
-        self.dispersions: Floats = np.where(mean > 0, _checked(dispersions, "dispersions", size), 0)[order]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(mean={self.mean:.4g}, sd={self.sd:.4g}, components={len(self.means)})"
@@ -57,7 +82,8 @@ class Prior:
     @property
     def sd(self) -> float:
         """The standard deviation of the rates."""
-        return float(self._copies(1).sd[0])
+        row = np.zeros(len(self.means), np.int64)
+        return float(moments(1, row, self.weights, self.means, self.dispersions)[1, 0])
 
     def cdf(self, rate: ArrayLike) -> Any:
         """The share of rates at or below `rate`, in the shape of `rate`."""
@@ -84,9 +110,13 @@ class Prior:
             raise InputError(
                 f"Expected one exposure, or one for each of the {len(x):,} counts, but got {len(e):,}"
             )
-        x, e = np.broadcast_arrays(x, e)
+        x, e = x + 0 * e, e + 0 * x
         reject_rows((e == 0) & (x > 0), x, "A count must be 0 where the exposure is 0")
-        return Posterior((self.weights, self.means, self.dispersions), x, e)
+        return self._given(x, e)
+
+    def _given(self, count: Floats, exposure: Floats) -> Posterior:
+        """The posterior of rows that have been checked already."""
+        return Posterior((self.weights, self.means, self.dispersions), count, exposure)
 
     def log_marginal(self, count: ArrayLike, exposure: ArrayLike = 1.0) -> Floats:
         """The log probability of each count at its exposure."""
@@ -109,7 +139,7 @@ class Prior:
         posterior = self.posterior(np.arange(low, high + 1), exposure)
         return float(np.exp(posterior.log_marginal) @ posterior.sd**2)
 
-# %% ../../nbs/priors/mixture.ipynb #cb77de78
+# %% ../../nbs/priors/mixture.ipynb #47139a0d
 class DiscretePrior(Prior):
     """A prior on finitely many rates, equally likely unless `weights` are given."""
 

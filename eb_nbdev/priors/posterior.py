@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Components', 'check_probability', 'Posterior']
 
-# %% ../../nbs/priors/posterior.ipynb #1ff90d4a
+# %% ../../nbs/priors/posterior.ipynb #e036235c
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,32 +14,24 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from ..compiled import plain
 from ..counts import Floats, Indices
 from ..errors import InputError, reject_rows
-from .components import Mixtures, log_count_probability
+from .components import Mixtures
+from .loops import update
 
-# %% ../../nbs/priors/posterior.ipynb #55778469
+# %% ../../nbs/priors/posterior.ipynb #989d66c8
 Components = tuple[Floats, Floats, Floats]  # weights, means and dispersions
 
 
 def _update(prior: Components, count: Floats, exposure: Floats) -> tuple[Mixtures, Floats]:
     """Each row's posterior and log marginal probability."""
     weights, means, dispersions = prior
-    joint = log_count_probability(count[:, None], exposure[:, None] * means, dispersions) + np.log(weights)
-    peak = joint.max(axis=1)
-    impossible = np.isneginf(peak)  # a positive count, from a prior that is all at zero
-    joint[impossible] = 0
-    joint -= np.where(impossible, 0, peak)[:, None]
-    row, k = np.nonzero(joint > -32)
-    weight = np.exp(joint[row, k])
-    total = np.bincount(row, weight, len(count))
-    gain = 1 + dispersions[k] * count[row]
-    location = means[k] * gain / (1 + dispersions[k] * means[k] * exposure[row])
-    return Mixtures(len(count), row, weight / total[row], location, dispersions[k] / gain), peak + np.log(
-        total
-    )
+    row, parts, log_marginal = update(np.log(weights), means, dispersions, plain(count), plain(exposure))
+    size = len(row)
+    return Mixtures(len(count), row, parts[0, :size], parts[1, :size], parts[2, :size]), log_marginal
 
-# %% ../../nbs/priors/posterior.ipynb #053f034e
+# %% ../../nbs/priors/posterior.ipynb #1f5e13ec
 _INTERPOLATE_ABOVE = 50_000
 _KNOT_SPACING = 0.02
 _BLOCK = 200_000  # rows times components held at once
@@ -78,7 +70,7 @@ def _place_knots(count: Floats, exposure: Floats) -> _Knots | None:
     at = np.where(step > 0, least * np.exp((step - 1) * _KNOT_SPACING / np.sqrt(x + 1)), 0)
     return _Knots(x.astype(float), at, np.searchsorted(knots, keys).astype(np.int32)[code], share)
 
-# %% ../../nbs/priors/posterior.ipynb #aaf1896d
+# %% ../../nbs/priors/posterior.ipynb #6de312e1
 def check_probability(value: float, name: str) -> float:
     """`value`, if it lies strictly between 0 and 1."""
     if not isinstance(value, int | float | np.number) or not 0 < value < 1:
@@ -98,7 +90,9 @@ class Posterior:
         """`summary(posteriors, log marginals, *columns)`, a block of rows at a time."""
         extra = [np.broadcast_to(np.asarray(column, float), count.shape) for column in columns]
         size = max(1, _BLOCK // len(self._prior[0]))
-        blocks = [slice(start, start + size) for start in range(0, max(len(count), 1), size)]
+        if len(count) <= size:
+            return np.asarray(summary(*_update(self._prior, count, exposure), *extra))
+        blocks = [slice(start, start + size) for start in range(0, len(count), size)]
         parts = [
             summary(*_update(self._prior, count[b], exposure[b]), *(c[b] for c in extra)) for b in blocks
         ]
@@ -158,6 +152,15 @@ class Posterior:
         """The `q` quantile of each rate."""
         q = check_probability(q, "q")
         return self._smooth(lambda rates: rates.quantile(q))
+
+    def _summary(self, low: float, high: float) -> Floats:
+        """The means, the standard deviations and two quantiles in one pass, with shape (4, rows)."""
+        at = self._knots
+        values = self._blockwise(
+            lambda rates, _: [rates.mean, rates.sd, rates.quantile(low), rates.quantile(high)],
+            *((self._count, self._exposure) if at is None else (at.count, at.exposure)),
+        )
+        return values if at is None else np.array([at.interpolate(part) for part in values])
 
     def prob_above(self, threshold: ArrayLike) -> Floats:
         """The probability that each rate exceeds `threshold`: one number, or one for each row."""

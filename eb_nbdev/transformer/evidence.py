@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['rival_gamma', 'Evidence', 'gather_evidence']
 
-# %% ../../nbs/transformer/evidence.ipynb #05376b0a
+# %% ../../nbs/transformer/evidence.ipynb #aa9c3aec
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +13,13 @@ import torch
 from scipy import interpolate, special
 from torch import Tensor
 
+from ..compiled import plain
 from ..counts import Floats
 from ..priors.components import log_count_probability, log_rising
+from ..priors.loops import scaled_likelihood
 from .grid import Grid
 
-# %% ../../nbs/transformer/evidence.ipynb #8fdf1412
+# %% ../../nbs/transformer/evidence.ipynb #c02d8c98
 def rival_gamma(count: Floats, exposure: Floats, frequency: Floats) -> tuple[Floats, Floats]:
     """The mean and dispersion of a gamma prior for each sample. `frequency` is (samples, rows)."""
     levels, level = np.unique(exposure, return_inverse=True)
@@ -47,7 +49,7 @@ def rival_gamma(count: Floats, exposure: Floats, frequency: Floats) -> tuple[Flo
     weight = special.softmax(profile + np.log(spread / (1 + spread) / (1 + dispersion / 2) ** 2), axis=1)
     return (weight * np.exp(log_mean)).sum(axis=1), weight @ dispersion + 1 / total
 
-# %% ../../nbs/transformer/evidence.ipynb #27f660eb
+# %% ../../nbs/transformer/evidence.ipynb #90901ec3
 @dataclass(frozen=True, eq=False)
 class Evidence:
     """A batch of samples, as the prior transformer takes them."""
@@ -62,7 +64,7 @@ class Evidence:
     rival_mass: Tensor
     rival: tuple[Floats, Floats]
 
-# %% ../../nbs/transformer/evidence.ipynb #d06a0570
+# %% ../../nbs/transformer/evidence.ipynb #ebbbaf56
 def gather_evidence(
     count: Floats, exposure: Floats, frequency: Floats, grid: Grid, mask: Floats, device: torch.device
 ) -> Evidence:
@@ -71,12 +73,8 @@ def gather_evidence(
     def tensor(values: Floats) -> Tensor:
         return torch.tensor(values, dtype=torch.float32, device=device)
 
-    likelihood, peak = torch.empty(len(count), len(grid.means), device=device), np.empty(len(count))
-    for start in range(0, len(count), 256):
-        rows = slice(start, start + 256)
-        block = log_count_probability(count[rows, None], exposure[rows, None] * grid.means, grid.dispersions)
-        peak[rows] = block.max(axis=1)
-        likelihood[rows] = tensor(block - peak[rows, None]).clamp(min=-35).exp()
+    likelihood = np.empty((len(count), len(grid.means)), np.float32)
+    peak = scaled_likelihood(plain(count), plain(exposure), grid.means, grid.dispersions, -35.0, likelihood)
 
     mean, dispersion = (part[:, None] for part in rival_gamma(count, exposure, frequency))
     rival = log_count_probability(count, exposure * mean, dispersion) - peak
@@ -101,7 +99,7 @@ def gather_evidence(
         np.tanh(np.log(dispersion * mean)[:, 0] / 4),
     ]
     return Evidence(
-        likelihood=likelihood,
+        likelihood=torch.from_numpy(likelihood).to(device),
         frequency=tensor(frequency),
         mask=tensor(mask),
         tokens=torch.tensor(grid.tokens, device=device),

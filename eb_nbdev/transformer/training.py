@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['THESIS_RECIPE', 'Task', 'Recipe', 'pick_device', 'train']
 
-# %% ../../nbs/transformer/training.ipynb #543d9cf7
+# %% ../../nbs/transformer/training.ipynb #bdc699d3
 import json
 import os
 from dataclasses import asdict, dataclass, replace
@@ -19,8 +19,9 @@ from tqdm import tqdm
 
 from ..errors import InputError
 from .checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from .muon import Muon
 
-# %% ../../nbs/transformer/training.ipynb #b40e0327
+# %% ../../nbs/transformer/training.ipynb #2d0efc39
 class Task(Protocol):
     """What a network is trained to do. Its `repr` identifies it in checkpoints."""
 
@@ -31,7 +32,7 @@ class Task(Protocol):
 
     def validate(self, network: Any, device: torch.device) -> float: ...
 
-# %% ../../nbs/transformer/training.ipynb #adf2e27c
+# %% ../../nbs/transformer/training.ipynb #813b944d
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to optimise. The defaults are the fast recipe."""
@@ -67,7 +68,7 @@ THESIS_RECIPE = Recipe(
     clip=None,
 )
 
-# %% ../../nbs/transformer/training.ipynb #f3db4013
+# %% ../../nbs/transformer/training.ipynb #a9051737
 def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
     matrices: list[Tensor] = []
     rest: list[Tensor] = []
@@ -77,7 +78,7 @@ def _optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimize
     adam = torch.optim.Adam(rest, eps=recipe.epsilon, fused=True)
     if not matrices:
         return [adam]
-    return [adam, torch.optim.Muon(matrices, weight_decay=0.01, adjust_lr_fn="match_rms_adamw")]
+    return [adam, Muon(matrices)]
 
 
 def _moments(optimisers: list[torch.optim.Optimizer]) -> dict[str, Tensor]:
@@ -110,7 +111,7 @@ def _resume(fresh: Checkpoint, path: Path) -> Checkpoint:
             )
     return saved
 
-# %% ../../nbs/transformer/training.ipynb #41624aa9
+# %% ../../nbs/transformer/training.ipynb #b45d12e1
 def pick_device(name: str | None = None) -> torch.device:
     """The named device; with no name, CUDA where there is one and otherwise the CPU."""
     try:
@@ -121,7 +122,7 @@ def pick_device(name: str | None = None) -> torch.device:
         raise InputError(f"The device {name!r} was asked for, but PyTorch finds no GPU; use 'cpu'")
     return device
 
-# %% ../../nbs/transformer/training.ipynb #cbf0a0ba
+# %% ../../nbs/transformer/training.ipynb #ecf18851
 def _step(
     network: nn.Module, optimisers: list[torch.optim.Optimizer], loss: Tensor, recipe: Recipe, step: int
 ) -> None:
