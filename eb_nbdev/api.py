@@ -5,49 +5,54 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../nbs/api.ipynb #b3aa1540
+# %% ../nbs/api.ipynb #d2bfa8e8
 import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from .counts import Counts, collapse
-from .covariates import covariate_frame, regress
 from .errors import FitWarning, InputError
 from .estimators.oracle import Oracle
 from .estimators.protocol import Estimate, Estimator
 from .estimators.suitability import check_suitability
-from .estimators.truncated import estimate_through
+from .estimators.truncated import Windowed
 from .methods import estimator_for
-from .priors.window import window_of
-from .result import Fit, Setting, row_frequency
+from .priors.window import Window, window_of
+from .result import Fit
+from .rows import Rows, prepare
 
-# %% ../nbs/api.ipynb #83654b7e
-def _review(estimator: Estimator, estimate: Estimate, table: Counts, *, complete: bool) -> dict[str, Any]:
-    """Refuse an unusable estimate, warn of a doubtful one, and return the checks' statistics."""
-    if estimate.mean is not None and (
-        np.shape(estimate.mean) != (len(table),) or not np.isfinite(estimate.mean).all()
-    ):
+# %% ../nbs/api.ipynb #a3affa0d
+def choose(method: str | Estimator, window: Window | None) -> Estimator:
+    """The estimator for `method`, on a complete table or through a window."""
+    return estimator_for(method) if window is None else Windowed(estimator_for(method), window)
+
+
+def finish(estimator: Estimator, rows: Rows, estimate: Estimate) -> Fit:
+    """Refuse an unusable estimate, warn of a doubtful one, and return the result."""
+    table, prior, mean = rows.table, estimate.prior, estimate.mean
+    if mean is not None and (np.shape(mean) != (len(table),) or not np.isfinite(mean).all()):
         raise InputError(
             f"The method {estimator.name!r} must give a finite mean for each of {len(table):,} distinct rows"
         )
+    result = Fit(
+        "npmle" if estimate.diagnostics.get("guard") == "fallback" else estimator.name, estimate, rows
+    )
     if isinstance(estimator, Oracle):  # its prior was not learned from these counts
-        return {}
+        return result
     if table.observed().n == 1:
         warnings.warn("There is only one unit, so there is nothing to pool", FitWarning, stacklevel=3)
-    if estimate.prior is None:
-        return {}
-    if estimate.prior.sd <= 1e-6 * estimate.prior.mean:
+    if prior is not None and prior.sd <= 1e-6 * prior.mean:
         warnings.warn(
             "The fitted prior is a single point, so every rate is the same and the intervals have no width. "
             "That understates the uncertainty, which the method 'auto' allows for",
             FitWarning,
             stacklevel=3,
         )
-    return check_suitability(estimate.prior, table) if complete else {}
+    if prior is not None and rows.window is None:
+        result.diagnostics |= check_suitability(prior, table)
+    return result
 
-# %% ../nbs/api.ipynb #50159521
+# %% ../nbs/api.ipynb #df21bfa1
 def fit(
     counts: Any,
     exposure: Any = None,
@@ -60,36 +65,9 @@ def fit(
     censor: int | None = None,
 ) -> Fit:
     """Estimate the rate behind each count, learning from all the counts together."""
-    estimator, window = estimator_for(method), window_of(truncate, censor)
-    table, position = collapse(counts, exposure, frequency)
-    index, units = counts.index if isinstance(counts, pd.Series) else None, row_frequency(frequency)
-    regression = scale = None
-    if covariates is not None or log_exposure:
-        if window is not None:
-            raise InputError(
-                "Covariates cannot be combined with truncate or censor: the regression needs every count"
-            )
-        x, e, frame = (
-            table.count[position],
-            table.exposure[position],
-            covariate_frame(covariates, len(position), index),
-        )
-        regression = regress(x, e, np.ones(len(x)) if units is None else units, frame, log_exposure)
-        scale = regression.baseline(frame, e)
-        table, position = collapse(x, e * scale, units)
-    if window is None:
-        estimate = estimator.estimate(table)
-    else:
-        window.check(table.count[position], True if units is None else units > 0, index)
-        estimate = estimate_through(window, estimator, table)
-    name = "npmle" if estimate.diagnostics.get("guard") == "fallback" else estimator.name
-    result = Fit(
-        name,
-        estimate,
-        table,
-        position,
-        index,
-        Setting(frequency=units, scale=scale, regression=regression, window=window),
+    window = window_of(truncate, censor)
+    estimator = choose(method, window)
+    rows = prepare(
+        counts, exposure, frequency=frequency, covariates=covariates, log_exposure=log_exposure, window=window
     )
-    result.diagnostics |= _review(estimator, estimate, table, complete=window is None)
-    return result
+    return finish(estimator, rows, estimator.estimate(rows.table))

@@ -94,7 +94,7 @@ def _unidentified(window: Window) -> str:
     top = ", the rates in the top class" if np.isfinite(window.top) else ""
     return (
         f"In this table {window}, so it cannot tell {' or '.join(unknown)}. The prior's mean and quantiles{top} and "
-        "predictions for new units are guesses from the prior's form; the other listed units' rates are supported by the data"
+        "predictions for new units are guesses from the prior's form; the data support the other listed units' rates"
     )
 
 
@@ -102,10 +102,11 @@ def _chi_square_per_bin(prior: Prior, rows: Counts, window: Window) -> float:
     table = frequencies(prior, rows, window)
     pooled = table.groupby(np.where(table.expected >= 5, table.index, -1))[["observed", "expected"]].sum()
     statistic = float(((pooled.observed - pooled.expected) ** 2 / pooled.expected.clip(lower=1)).sum())
-    if statistic > 2 * len(pooled) and special.chdtrc(len(pooled), statistic) < 1e-5:
-        message = f"This prior fits the counts poorly. Do not rely on the intervals (chi-square {statistic / len(pooled):.1f} per bin)"
+    per_bin = statistic / len(pooled)
+    if per_bin > 2 and special.chdtrc(len(pooled), statistic) < 1e-5:
+        message = f"This prior fits the counts poorly. Do not rely on the intervals (chi-square {per_bin:.1f} per bin)"
         warnings.warn(message, FitWarning, stacklevel=4)
-    return statistic / len(pooled)
+    return per_bin
 
 # %% ../../nbs/estimators/truncated.ipynb #fb923b69
 @dataclass(frozen=True)
