@@ -254,13 +254,7 @@ class Fit:
         low, high = tails(level)
         if self._estimate.mean is not None:
             return {"rate": self._estimate.mean}
-        rates = self._posterior
-        return {
-            "rate": rates.mean,
-            "sd": rates.sd,
-            "lower": rates.quantile(low),
-            "upper": rates.quantile(high),
-        }
+        return dict(zip(("rate", "sd", "lower", "upper"), self._posterior._summary(low, high), strict=True))
 
     def top(self, n: int = 10, *, level: float = 0.9) -> pd.DataFrame:
         """The `n` rows with the highest estimated rates, with their counts, raw rates and intervals."""

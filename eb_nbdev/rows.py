@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .counts import Counts, Floats, Indices, check_whole, collapse
+from .counts import Counts, Floats, Indices, check_whole, collapse, gather
 from .covariates import Regression, covariate_frame, regress
 from .errors import InputError
 from .priors.mixture import Prior
@@ -65,7 +65,8 @@ class Rows:
 
     def spread(self, rates: Floats) -> Floats:
         """From a rate on the prior's scale for each distinct row, to a rate for each input row."""
-        return rates[self.position] if self.given_scale is None else rates[self.position] * self.given_scale
+        values = gather(rates, self.position)
+        return values if self.given_scale is None else values * self.given_scale
 
     def aligned(self, values: Any, name: str) -> Any:
         """`values`, if it is a single value or lines up with the input rows."""
@@ -95,7 +96,7 @@ class Rows:
         count, exposure = self.table.count[at], self.table.exposure[at]
         if self.window is not None and self.window.censor is not None:
             return CensoredPosterior(prior, count, exposure, self.window.censor)
-        return prior.posterior(count, exposure)
+        return prior._given(count, exposure)
 
 # %% ../nbs/rows.ipynb #ae1bbf81
 def prepare(

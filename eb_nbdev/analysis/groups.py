@@ -57,15 +57,33 @@ def fit_each(
     parts: Sequence[tuple[str, Callable[[], Rows]]], estimator: Estimator, progress: bool
 ) -> Iterator[Fit]:
     """A fit for each part, given as its name and a function that prepares its rows."""
-    messages = _Messages()
-    for label, make_rows in tqdm(
-        parts, unit="fit", delay=2, leave=False, disable=not progress or len(parts) < 2
-    ):
-        with messages.about(label):
-            rows = make_rows()
-            result = finish(estimator, rows, estimator.estimate(rows.table))
-        yield result
+    messages, waiting = _Messages(), iter(parts)
+    each = getattr(
+        estimator, "_estimate_each", partial(map, estimator.estimate)
+    )  # some take tables in batches
+    with tqdm(
+        total=len(parts), unit="fit", delay=2, leave=False, disable=not progress or len(parts) < 2
+    ) as bar:
+        while batch := _next_batch(waiting, messages):
+            estimates = each([rows.table for _, rows in batch])
+            for label, rows in batch:
+                with messages.about(label):
+                    result = finish(estimator, rows, next(estimates))
+                bar.update()
+                yield result
     messages.issue()
+
+
+def _next_batch(
+    parts: Iterator[tuple[str, Callable[[], Rows]]], messages: _Messages
+) -> list[tuple[str, Rows]]:
+    """As many prepared parts as hold about a million rows."""
+    batch, size = [], 0
+    while size < 1_000_000 and (part := next(parts, None)):
+        with messages.about(part[0]):
+            batch.append((part[0], part[1]()))
+        size += len(batch[-1][1])
+    return batch
 
 # %% ../../nbs/analysis/groups.ipynb #a2d33de1
 def _picker(frame: pd.DataFrame, roles: Roles) -> Callable[[Indices], dict[str, Any]]:

@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['guard']
 
-# %% ../../nbs/estimators/guard.ipynb #ed5cd161
+# %% ../../nbs/estimators/guard.ipynb #3c8ae4c3
 import warnings
 from typing import Any
 
 import numpy as np
 
+from ..compiled import plain
 from ..counts import Counts, binned
 from ..errors import FitWarning
 from .npmle import TooWideError, solve_npmle
-from ..priors.components import log_count_probability
+from ..priors.loops import log_likelihood, scaled_likelihood
 from ..priors.mixture import Prior
 
-# %% ../../nbs/estimators/guard.ipynb #5072a4e2
+# %% ../../nbs/estimators/guard.ipynb #1215c8ef
 def _log_likelihood(prior: Prior, rows: Counts) -> float:
-    return float(rows.frequency @ prior.log_marginal(rows.count, rows.exposure))
+    table = (plain(rows.count), plain(rows.exposure), plain(rows.frequency))
+    return log_likelihood(prior.weights, prior.means, prior.dispersions, *table)
 
 
 def _blend(prior: Prior, other: Prior, share: float) -> Prior:
@@ -32,16 +34,8 @@ def _blend(prior: Prior, other: Prior, share: float) -> Prior:
 
 def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:
     """EM on the weights until the log-likelihood reaches `goal`. Returns the prior and its log-likelihood."""
-    likelihood, offset = np.empty((len(rows), len(prior.means))), 0.0
-    for part in np.array_split(np.arange(len(rows)), 1 + len(rows) // 256):
-        block = log_count_probability(
-            rows.count[part, None], rows.exposure[part, None] * prior.means, prior.dispersions
-        )
-        peak = block.max(axis=1)
-        likelihood[part], offset = (
-            np.exp(np.maximum(block - peak[:, None], -200)),
-            offset + rows.frequency[part] @ peak,
-        )
+    likelihood, table = np.empty((len(rows), len(prior.means))), (plain(rows.count), plain(rows.exposure))
+    offset = rows.frequency @ scaled_likelihood(*table, prior.means, prior.dispersions, -200.0, likelihood)
     weights = prior.weights
     for step in range(steps + 1):
         fitted = likelihood @ weights
@@ -50,8 +44,8 @@ def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, 
         weights = np.maximum(weights * (rows.frequency / rows.n / fitted @ likelihood), 1e-60)
     return Prior(weights=weights, means=prior.means, dispersions=prior.dispersions), float(reached)
 
-# %% ../../nbs/estimators/guard.ipynb #0b3fb82f
-_MOST_POINTS = 600
+# %% ../../nbs/estimators/guard.ipynb #b0b83f68
+_MOST_POINTS = 750
 
 
 def _guard_wide(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
@@ -73,15 +67,18 @@ def _guard_wide(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
         "allowance": allowance,
     }
 
-# %% ../../nbs/estimators/guard.ipynb #8d0b9637
+# %% ../../nbs/estimators/guard.ipynb #dc093d29
 def guard(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
     """A prior that explains the observed `rows`, which is `prior` if possible, and what was done."""
     try:
-        npmle, _, _ = solve_npmle(rows, max(0.05, 1e-11 * rows.n), most_points=_MOST_POINTS)
+        npmle, _, _ = solve_npmle(rows, max(0.3, 1e-11 * rows.n), most_points=_MOST_POINTS)
     except TooWideError:
         return _guard_wide(prior, rows)
-    atoms = 1 + int((np.diff(np.sqrt(npmle.atoms * rows.exposure.max())) > 0.1).sum())
-    benchmark, allowance = _log_likelihood(npmle, rows), 5.0 + 2 * atoms
+    roots = np.sqrt(npmle.atoms * rows.exposure.max())
+    atoms = 1 + np.count_nonzero(
+        roots[1:] - roots[:-1] > 0.25
+    )  # a close pair stands for one atom between them
+    benchmark, allowance = _log_likelihood(npmle, rows), 5.0 + 2 * int(atoms)
     shortfall = benchmark - _log_likelihood(prior, rows)
     found = {"benchmark": "npmle", "shortfall": shortfall, "allowance": allowance}
     if shortfall <= allowance:

@@ -5,59 +5,83 @@
 # %% auto #0
 __all__ = ['chi_square', 'exposure_trend', 'check_suitability']
 
-# %% ../../nbs/estimators/suitability.ipynb #cfd4f629
+# %% ../../nbs/estimators/suitability.ipynb #b4d7b7e6
+import math
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ..counts import Counts, binned
+from ..compiled import compiled, plain
+from ..counts import Counts, Floats, binned
 from ..errors import FitWarning
 from .npmle import TooWideError, solve_npmle
-from ..priors.components import log_count_probability
 from ..priors.mixture import Prior
 
-# %% ../../nbs/estimators/suitability.ipynb #5b9c7282
+# %% ../../nbs/estimators/suitability.ipynb #465ecff6
 _TOP = 300
+
+
+@compiled
+def _add_expected(
+    weights: Floats, means: Floats, dispersions: Floats, units: float, exposure: float, out: Floats
+) -> None:
+    """Add these units' expected frequencies of all but the last count, each probability from the one before."""
+    term, odds = np.empty(len(means)), np.empty(len(means))
+    for k in range(len(means)):
+        mu, phi = exposure * means[k], max(dispersions[k], 1e-60)
+        term[k], odds[k] = weights[k] * math.exp(-math.log1p(phi * mu) / phi), mu / (1 + phi * mu)
+    for x in range(len(out) - 1):
+        total, step = 0.0, 1 / (x + 1)
+        for k in range(len(means)):
+            total += term[k]
+            term[k] = term[k] * odds[k] * (1 + dispersions[k] * x) * step if term[k] > 1e-280 else 0.0
+        out[x] += units * total
+
+
+@compiled
+def _pearson(
+    weights: Floats, means: Floats, dispersions: Floats, count: Floats, exposure: Floats, frequency: Floats
+) -> tuple[float, int]:
+    top, n, largest = int(min(count[-1] + 1, _TOP)), 0.0, 0.0
+    for value in exposure:
+        largest = max(largest, value)
+    observed, expected, levels, used = np.zeros(top + 1), np.zeros(top + 1), np.zeros((2, 3000)), 0
+    for i in range(len(count)):  # exposures within 2% of one another are pooled
+        level = min(int(math.log(largest / exposure[i]) / 0.02 + 0.5), 2999)
+        observed[int(min(count[i], top))] += frequency[i]
+        levels[0, level] += frequency[i]
+        levels[1, level] += frequency[i] * exposure[i]
+        n, used = n + frequency[i], max(used, level + 1)
+    for level in range(used):
+        if levels[0, level] > 0:
+            _add_expected(
+                weights, means, dispersions, levels[0, level], levels[1, level] / levels[0, level], expected
+            )
+    statistic, bins, seen, held, remaining = 0.0, 1, 0.0, 0.0, n
+    for x in range(top + 1):
+        if held >= 5 and remaining >= 5:
+            statistic, bins, seen, held = statistic + (seen - held) ** 2 / held, bins + 1, 0.0, 0.0
+        due = expected[x] if x < top else max(remaining, 0.0)
+        seen, held, remaining = seen + observed[x], held + due, remaining - due
+    return statistic + (seen - held) ** 2 / held, bins
 
 
 def chi_square(prior: Prior, rows: Counts) -> tuple[float, int]:
     """Pearson's statistic for the frequencies of the counts, and its number of bins."""
-    top = int(min(rows.count.max() + 1, _TOP))
-    observed = np.bincount(np.minimum(rows.count, top).astype(int), rows.frequency, top + 1)
-    # Exposures, and then expected counts, are pooled where they differ by far less than the noise.
-    steps = np.round(np.log(rows.exposure / rows.exposure.max()) / 0.02)
-    level = (steps - steps.min()).astype(int)
-    units = np.bincount(level, rows.frequency)
-    exposure = np.bincount(level, rows.frequency * rows.exposure)[units > 0] / units[units > 0]
-    mean, weight = np.outer(exposure, prior.means).ravel(), np.outer(units[units > 0], prior.weights).ravel()
-    dispersion = np.tile(prior.dispersions, len(exposure))
-    excess = np.log1p(dispersion * mean)
-    key = np.round(np.sqrt(mean.clip(max=1e4)) / 0.02) + 1j * np.round(excess / 0.05)
-    group = np.unique(key, return_inverse=True)[1]
-    total = np.bincount(group, weight) + 1e-300
-    centre = np.bincount(group, weight * mean) / total
-    variance = np.bincount(group, weight * (dispersion * mean**2 + (mean - centre[group]) ** 2)) / total
-    live = total > 1e-6
-    pooled = centre[live], variance[live] / np.maximum(centre[live] ** 2, 1e-300)
-    expected = np.exp(log_count_probability(np.arange(top)[:, None], *pooled)) @ total[live]
-    expected = np.append(expected, max(rows.n - expected.sum(), 0))
-    starts, held = [0], 0.0
-    for count, remaining in enumerate(np.cumsum(expected[::-1])[::-1]):
-        if held >= 5 and remaining >= 5:
-            starts, held = [*starts, count], 0.0
-        held += expected[count]
-    observed, expected = np.add.reduceat(observed, starts), np.add.reduceat(expected, starts)
-    return float(((observed - expected) ** 2 / expected).sum()), len(starts)
+    table = (plain(rows.count), plain(rows.exposure), plain(rows.frequency))
+    return _pearson(prior.weights, prior.means, prior.dispersions, *table)
 
 
 def _misfits(statistic: float, bins: int) -> bool:
     return bool(statistic > 2 * bins and special.chdtrc(bins, statistic) < 1e-5)
 
-# %% ../../nbs/estimators/suitability.ipynb #eb67785f
+# %% ../../nbs/estimators/suitability.ipynb #b5241838
 def exposure_trend(prior: Prior, rows: Counts) -> tuple[float, float]:
     """The z statistic and the correlation between the units' scores and their log exposures."""
+    if not np.count_nonzero(rows.exposure != rows.exposure[0]):
+        return 0.0, 0.0
     score = rows.count - rows.exposure * prior.posterior(rows.count, rows.exposure).mean
     size, information = np.log(rows.exposure / rows.exposure.max()), rows.frequency * score**2
     if not np.ptp(size) > 1e-9 or not information.any():
@@ -66,7 +90,7 @@ def exposure_trend(prior: Prior, rows: Counts) -> tuple[float, float]:
     z = float(rows.frequency @ (score * size) / np.sqrt(information @ size**2 + 1e-300))
     return z, z / rows.n**0.5
 
-# %% ../../nbs/estimators/suitability.ipynb #d1f3c259
+# %% ../../nbs/estimators/suitability.ipynb #3454e854
 def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
     """Run both checks on a fitted prior, warn of what they find, and return their statistics."""
     observed, rows = counts.observed(), binned(counts)
@@ -74,7 +98,7 @@ def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
     if _misfits(statistic, bins):
         try:
             unfit = _misfits(
-                *chi_square(solve_npmle(rows, 0.05 + 1e-11 * rows.n, most_points=600)[0], observed)
+                *chi_square(solve_npmle(rows, 0.05 + 1e-11 * rows.n, most_points=750)[0], observed)
             )
         except TooWideError:
             unfit = False
@@ -84,7 +108,7 @@ def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
             else "This prior fits the counts poorly, and 'auto' or 'npmle' may do better"
         )
         message = f"{cause}. Do not rely on the intervals (chi-square {statistic / bins:.1f} per bin)"
-        warnings.warn(message, FitWarning, stacklevel=3)
+        warnings.warn(message, FitWarning, stacklevel=4)
     z, correlation = exposure_trend(prior, rows)
     if abs(z) > 4 and abs(correlation) >= 0.05:
         warnings.warn(
@@ -92,6 +116,6 @@ def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
             "suit every unit, and the intervals of those with little exposure may miss. Consider fitting similar "
             f"exposures as groups, or log exposure as a covariate (z = {z:.1f})",
             FitWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
     return {"chi_square_per_bin": statistic / bins, "exposure_z": z}

@@ -5,15 +5,19 @@
 # %% auto #0
 __all__ = ['KERNELS', 'NO_KNEE', 'root_at', 'position_of', 'Grid', 'reference_exposure', 'claims', 'lay_out']
 
-# %% ../../nbs/transformer/grid.ipynb #be37c8ce
+# %% ../../nbs/transformer/grid.ipynb #02af026e
+import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ..compiled import compiled, inlined, plain
 from ..counts import Floats, Indices
 
-# %% ../../nbs/transformer/grid.ipynb #42627080
+# %% ../../nbs/transformer/grid.ipynb #c193664e
 KERNELS = 8  # in a token
 NO_KNEE = 1e15
 _ORIGIN, _SOFTNESS = 1.125, 0.3125  # where, and how gently, the spacing turns geometric towards zero
@@ -25,14 +29,12 @@ def root_at(position: Floats, knee: float) -> Floats:
     return np.where(even < knee, even, knee * np.exp(even / knee - 1))
 
 
-def position_of(root: Floats, knee: float) -> Floats:
+def position_of(root: Any, knee: float) -> Any:
     """The inverse of `root_at`, and 0 below its range."""
-    root = np.maximum(root, 1e-9)
-    even = np.where(root < knee, root, knee * (1 + np.log(root / knee)))
-    position: Floats = np.maximum(_ORIGIN + even + _SOFTNESS * np.log(-np.expm1(-even / _SOFTNESS)), 0)
-    return position
+    even = np.minimum(np.maximum(root, 1e-9), knee) + knee * np.log(np.maximum(root / knee, 1.0))
+    return np.maximum(_ORIGIN + even + _SOFTNESS * np.log(-np.expm1(-even / _SOFTNESS)), 0.0)
 
-# %% ../../nbs/transformer/grid.ipynb #c0eda7ec
+# %% ../../nbs/transformer/grid.ipynb #0c7befb5
 @dataclass(frozen=True, eq=False)
 class Grid:
     """The kernels of some `tokens`, for rates per reference exposure. Each kernel owns one cell."""
@@ -66,53 +68,94 @@ class Grid:
         lower, upper = self.edges
         return ((upper - lower) / 2 / np.maximum(self.means, 1e-300)) ** 2
 
-# %% ../../nbs/transformer/grid.ipynb #660a716c
+    @cached_property
+    def place(self) -> NDArray[np.float32]:
+        """Six bounded functions of where each token is and how wide, for the network."""
+        root = 2 * np.sqrt(self.means[self.per_token // 2 :: self.per_token])
+        coarseness = np.log(np.maximum(root / self.knee, 1))
+        nearness = [np.exp(-root / reach) for reach in (1, 4, 16)]
+        parts = [self.tokens == 0, *nearness, np.tanh(coarseness), np.tanh(coarseness / 4)]
+        return np.column_stack(parts).astype(np.float32)
+
+# %% ../../nbs/transformer/grid.ipynb #da29547a
 def reference_exposure(exposure: Floats, frequency: Floats) -> float:
     """The exposure at which a token is one standard deviation wide."""
+    if not np.count_nonzero(exposure != exposure[0]):
+        return float(exposure[0])
     order = np.argsort(exposure)
     share = np.cumsum(frequency[order]) / frequency.sum()
     typical, cap = exposure[order][np.searchsorted(share, [0.8, 0.98])]
     return float(max(typical, np.average(np.minimum(exposure, cap), weights=frequency)))
 
-# %% ../../nbs/transformer/grid.ipynb #0852c4f5
-def claims(count: Floats, exposure: Floats, present: Floats) -> tuple[Indices, Floats, Floats]:
-    """The stretches of s that each sample needs, as (sample, from, to). `present` is (samples, rows)."""
-    noise = exposure**-0.5
-    reach = 2.5 * np.maximum(noise, 1)
-    low = np.floor(np.maximum(2 * np.sqrt(count) * noise - reach, 0) * 2) / 2
-    high = np.ceil((2 * np.sqrt(count + 0.25) * noise + reach) * 2) / 2
-    cuts = np.union1d(low, high)
-    first, last = np.searchsorted(cuts, low), np.searchsorted(cuts, high)
-    vagueness = np.maximum(np.ceil(np.log2(noise) - 0.5001), 0)
-    taken = np.zeros((len(present), len(cuts)), bool)
-    for level in np.unique(vagueness):
-        sample, row = np.nonzero((present > 0) & (vagueness == level))
-        before = np.cumsum(taken, axis=1) - taken
-        new = before[sample, last[row]] == before[sample, first[row]]
-        taken |= _cover(sample[new], first[row[new]], last[row[new]], taken.shape) > 0
-    sample, piece = np.nonzero(taken)
-    return sample, cuts[piece], cuts[piece + 1]
+# %% ../../nbs/transformer/grid.ipynb #1ae2f002
+@compiled
+def claims(count: Floats, exposure: Floats, order: Indices) -> Floats:
+    """The stretches of s that these rows need, in order, with shape (stretches, 2)."""
+    ends, level = np.empty((len(order), 2)), np.empty(len(order), np.int64)
+    for j, i in enumerate(order):
+        noise = 1 / math.sqrt(exposure[i])
+        reach = 2.5 * max(noise, 1.0)
+        ends[j, 0] = math.floor(max(2 * math.sqrt(count[i]) * noise - reach, 0.0) * 2) / 2
+        ends[j, 1] = math.ceil((2 * math.sqrt(count[i] + 0.25) * noise + reach) * 2) / 2
+        level[j] = math.ceil(math.log2(noise) - 0.5001) if noise > 1 else 0
+    stretches, size, vaguest = np.empty((len(order), 2)), 0, 0
+    for value in level:
+        vaguest = max(vaguest, value)
+    for turn in range(vaguest + 1):
+        at = 0
+        for j in range(len(order)):
+            while at < size and stretches[at, 1] <= ends[j, 0]:
+                at += 1
+            if level[j] == turn and at < size and stretches[at, 0] < ends[j, 1]:
+                level[j] = vaguest + 1  # already explained
+        size = 0
+        for j in range(len(order)):
+            if level[j] <= turn and size and ends[j, 0] <= stretches[size - 1, 1]:
+                stretches[size - 1, 1] = max(stretches[size - 1, 1], ends[j, 1])
+            elif level[j] <= turn:
+                stretches[size, 0], stretches[size, 1] = ends[j, 0], ends[j, 1]
+                size += 1
+    return stretches[:size]
+
+# %% ../../nbs/transformer/grid.ipynb #cf5a6686
+def _claimed(count: Floats, exposure: Floats) -> Floats:
+    """`claims`, with the rows in the order in which their stretches start."""
+    starts = 2 * np.sqrt(count / exposure) - 2.5 * np.maximum(exposure**-0.5, 1)
+    return claims(plain(count), plain(exposure), starts.argsort())
 
 
-def _cover(sample: Indices, start: Indices, stop: Indices, shape: tuple[int, ...]) -> Indices:
-    """How many of the half-open ranges hold each place."""
-    steps = np.zeros((shape[0], shape[1] + 1), int)
-    np.add.at(steps, (sample, start), 1)
-    np.add.at(steps, (sample, stop), -1)
-    return np.cumsum(steps, axis=1)[:, :-1]
+_position = inlined(position_of)
 
-# %% ../../nbs/transformer/grid.ipynb #13109aed
+
+@compiled
+def _tokens(stretches: Floats, knee: float, budget: int) -> Indices:
+    """The tokens that cover the stretches, or the first `budget` + 1 of them."""
+    tokens, size, token = np.empty(budget + 1, np.int64), 0, 0
+    for j in range(len(stretches)):
+        token = max(token, int(_position(stretches[j, 0], knee)))
+        last = int(_position(stretches[j, 1] - 0.25, knee))
+        while token <= last and size <= budget:
+            tokens[size], size, token = token, size + 1, token + 1
+    return tokens[:size]
+
+
+@lru_cache(maxsize=256)
+def _grid(tokens: bytes, knee: float) -> Grid:
+    return Grid(np.frombuffer(tokens, np.int64).copy(), knee)
+
+
 def lay_out(
     count: Floats, exposure: Floats, present: Floats, knee: float, budget: int
 ) -> tuple[Grid, Floats]:
     """A grid for all the samples, its knee lowered until it has at most `budget` tokens, and who uses which."""
-    sample, low, high = claims(count, exposure, present)
+    needs = [_claimed(count[rows], exposure[rows]) for rows in present > 0]
     while True:
-        first, last = (position_of(root, knee).astype(np.int64) for root in (low, high - 0.25))
-        if (last - first).sum() <= 4 * budget * len(present):
-            ranges = [np.arange(a, b + 1) for a, b in np.unique([first, last], axis=1).T]
-            if len(tokens := np.unique(np.concatenate(ranges))) <= budget:
-                break
-        knee = 2 ** (np.ceil(2 * np.log2(min(knee, high.max()))) / 2 - 0.75)
-    start, stop = np.searchsorted(tokens, first), np.searchsorted(tokens, last, "right")
-    return Grid(tokens, knee), (_cover(sample, start, stop, (len(present), len(tokens))) > 0).astype(float)
+        own = [_tokens(stretches, knee, budget) for stretches in needs]
+        tokens = own[0] if len(own) == 1 else np.unique(np.concatenate(own))
+        if len(tokens) <= budget:
+            break
+        knee = float(2 ** (np.ceil(2 * np.log2(min(knee, max(part[-1, 1] for part in needs)))) / 2 - 0.75))
+    mask = np.zeros((len(own), len(tokens)))
+    for row, used in zip(mask, own, strict=True):
+        row[tokens.searchsorted(used)] = 1
+    return _grid(tokens.tobytes(), knee), mask

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['load_network']
 
-# %% ../../nbs/transformer/loading.ipynb #6f0977cb
+# %% ../../nbs/transformer/loading.ipynb #234ecdbd
 import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .checkpoint import Checkpoint, load_checkpoint
+from .checkpoint import Checkpoint, file_stamp, load_checkpoint
 from .prior_network import PriorConfig, PriorNetwork
 from .thesis import ThesisConfig, ThesisNetwork
 from .training import pick_device
 
-# %% ../../nbs/transformer/loading.ipynb #6196062b
+# %% ../../nbs/transformer/loading.ipynb #aee7013b
 _KINDS: dict[str, tuple[Any, Any]] = {
     "ThesisNetwork": (ThesisNetwork, ThesisConfig),
     "PriorNetwork": (PriorNetwork, PriorConfig),
@@ -26,9 +26,7 @@ _KINDS: dict[str, tuple[Any, Any]] = {
 
 @lru_cache(maxsize=16)
 def _load(path: Path, stamp: object, kind: str, device: str) -> tuple[Any, Checkpoint]:
-    checkpoint = load_checkpoint(path)
-    if checkpoint.kind != kind:
-        raise InputError(f"{path} holds a {checkpoint.kind}, but this estimator needs a {kind}")
+    checkpoint = load_checkpoint(path, kind)
     network_class, config_class = _KINDS[kind]
     try:
         network = network_class(config_class(**checkpoint.config))
@@ -42,6 +40,4 @@ def _load(path: Path, stamp: object, kind: str, device: str) -> tuple[Any, Check
 
 def load_network(path: str | os.PathLike[str], kind: str, device: str = "cpu") -> tuple[Any, Checkpoint]:
     """The network of class `kind` in a checkpoint, and the checkpoint. Callers share it, and must not change it."""
-    path = Path(path).absolute()
-    stamp = (path.stat().st_mtime_ns, path.stat().st_ino) if path.exists() else None
-    return _load(path, stamp, kind, device)
+    return _load(*file_stamp(path), kind, device)

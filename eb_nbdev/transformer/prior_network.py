@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PriorConfig', 'PriorNetwork']
 
-# %% ../../nbs/transformer/prior_network.ipynb #af6d76ba
+# %% ../../nbs/transformer/prior_network.ipynb #ef4be67b
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -18,7 +18,7 @@ from .evidence import Evidence
 from .grid import KERNELS
 from .thesis import initialise
 
-# %% ../../nbs/transformer/prior_network.ipynb #aa890737
+# %% ../../nbs/transformer/prior_network.ipynb #2fc3cf24
 @dataclass(frozen=True, kw_only=True)
 class PriorConfig:
     """The shape of a prior transformer."""
@@ -32,17 +32,17 @@ class PriorConfig:
         if min(self.rounds, self.width, self.heads, self.reach) < 1 or self.width % self.heads:
             raise InputError(f"Expected positive sizes, and a width that the heads divide, but got {self}")
 
-# %% ../../nbs/transformer/prior_network.ipynb #40c0761b
+# %% ../../nbs/transformer/prior_network.ipynb #9fb47dad
 _CELLS = 2  # in a token
 
 
-def _fit(evidence: Evidence, weight: Tensor) -> tuple[Tensor, Tensor]:
+def _fit(evidence: Evidence[Tensor], weight: Tensor) -> tuple[Tensor, Tensor]:
     """f (samples, rows) and D (samples, kernels)."""
     fitted = weight @ evidence.likelihood.T + 1e-9
     return fitted, functional.normalize(evidence.frequency, p=1) / fitted @ evidence.likelihood
 
 
-def _significance(evidence: Evidence, fitted: Tensor, gradient: Tensor) -> Tensor:
+def _significance(evidence: Evidence[Tensor], fitted: Tensor, gradient: Tensor) -> Tensor:
     """D - 1 in standard errors, compressed."""
     n = evidence.frequency.sum(dim=1, keepdim=True)
     square = evidence.frequency / n * fitted.reciprocal().square() @ evidence.likelihood.square()
@@ -50,7 +50,7 @@ def _significance(evidence: Evidence, fitted: Tensor, gradient: Tensor) -> Tenso
     return torch.asinh((gradient - 1) * precision)
 
 
-def _newton_step(evidence: Evidence, weight: Tensor, stiffness: Tensor) -> Tensor:
+def _newton_step(evidence: Evidence[Tensor], weight: Tensor, stiffness: Tensor) -> Tensor:
     """The change of log w, constant on each cell."""
     samples, cells = stiffness.shape
     fitted, gradient = _fit(evidence, weight)
@@ -78,7 +78,7 @@ def _newton_step(evidence: Evidence, weight: Tensor, stiffness: Tensor) -> Tenso
     step = step + torch.cholesky_solve((surplus - curved - diagonal * step)[..., None], factor)[..., 0]
     return by_kernel(3 * torch.tanh(step / 3))
 
-# %% ../../nbs/transformer/prior_network.ipynb #a504dd19
+# %% ../../nbs/transformer/prior_network.ipynb #c05103fa
 class _Block(nn.Module):
     def __init__(self, config: PriorConfig) -> None:
         super().__init__()
@@ -108,7 +108,7 @@ class _Block(nn.Module):
         updated: Tensor = state + self.mlp(torch.cat([left, own, right], dim=2))
         return updated
 
-# %% ../../nbs/transformer/prior_network.ipynb #d19e3d66
+# %% ../../nbs/transformer/prior_network.ipynb #c89bf5eb
 class PriorNetwork(nn.Module):
     """Maps `Evidence` to weights on the grid's kernels, and a weight on the rival gamma."""
 
@@ -126,7 +126,7 @@ class PriorNetwork(nn.Module):
         for parameter in (*self.read.parameters(), *self.judge[2].parameters()):
             nn.init.zeros_(parameter)
 
-    def rounds(self, evidence: Evidence) -> Iterator[tuple[Tensor, Tensor]]:
+    def rounds(self, evidence: Evidence[Tensor]) -> Iterator[tuple[Tensor, Tensor]]:
         """The log weights (samples, kernels) and the tokens' states, at the start and after each round."""
         samples, length = evidence.mask.shape
         n = evidence.frequency.sum(dim=1, keepdim=True)
@@ -176,7 +176,7 @@ class PriorNetwork(nn.Module):
             log_w = (log_w + _newton_step(evidence, log_w.exp(), stiffness)).log_softmax(dim=1)
             yield log_w, state
 
-    def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
+    def forward(self, evidence: Evidence[Tensor]) -> tuple[Tensor, Tensor]:
         """The kernels' weights (samples, kernels) and the rival's (samples, 1); together they add up to 1."""
         *_, (log_w, state) = self.rounds(evidence)
         weight = log_w.exp()
@@ -189,7 +189,7 @@ class PriorNetwork(nn.Module):
         return weight * torch.sigmoid(-logit), torch.sigmoid(logit)
 
 
-def _lead(evidence: Evidence, fitted: Tensor) -> Tensor:
+def _lead(evidence: Evidence[Tensor], fitted: Tensor) -> Tensor:
     """The log-likelihood gained over the rival, on a coarse and a fine scale."""
     gain = (evidence.frequency * torch.log(fitted / evidence.rival_likelihood)).sum(dim=1, keepdim=True)
     return torch.cat([torch.asinh(gain / 4) / 2, torch.tanh(gain / 3)], dim=1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Batch', 'draw_batch', 'scores', 'PriorTask']
 
-# %% ../../nbs/transformer/prior_task.ipynb #8c2d8e8e
+# %% ../../nbs/transformer/prior_task.ipynb #f256972a
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -21,7 +21,7 @@ from .grid import KERNELS, NO_KNEE, Grid, lay_out, position_of, reference_exposu
 from .prior_network import PriorNetwork
 from .training_priors import SPIKY, TRAINING_PRIORS, Canvas, Rng, log_uniform, paint
 
-# %% ../../nbs/transformer/prior_task.ipynb #1fd5144c
+# %% ../../nbs/transformer/prior_task.ipynb #73f3cca9
 def _draw_canvas(rng: Rng) -> tuple[Canvas, bool]:
     """A canvas, and whether it is on the thesis's range."""
     kind = rng.choice(5, p=[0.33, 0.49, 0.03, 0.1, 0.05])
@@ -39,7 +39,9 @@ def _draw_canvas(rng: Rng) -> tuple[Canvas, bool]:
         knee = log_uniform(rng, 4, 25)
         high = min((knee * np.exp(rng.uniform(1, 60 / knee - 1))) ** 2 / 4, 1e9)
     margin = 0.2 * (high**0.5 - low**0.5)
-    first, last = position_of(2 * np.array([max(low**0.5 - margin, 0), high**0.5 + margin]), knee).astype(int)
+    first, last = (
+        int(position_of(2.0 * root, knee)) for root in (max(low**0.5 - margin, 0), high**0.5 + margin)
+    )
     return Canvas(Grid(np.arange(first, last + 1), knee, 2 * KERNELS), low, high), kind == 0
 
 
@@ -75,12 +77,12 @@ def _possible_counts(grid: Grid, exposure: float, stride: float) -> tuple[Floats
         counts.append(x + max(1, stride * ((x + blur) ** 0.5 - 3)))
     return np.array(counts), np.gradient(counts)
 
-# %% ../../nbs/transformer/prior_task.ipynb #30be5f95
+# %% ../../nbs/transformer/prior_task.ipynb #153b692e
 @dataclass(frozen=True, eq=False)
 class Batch:
     """Simulated samples with their answers."""
 
-    evidence: Evidence
+    evidence: Evidence[Tensor]
     kernel_estimates: Tensor  # (rows, kernels): the posterior mean under each kernel, less the row's baseline
     rival_estimates: Tensor  # (samples, rows), less the baseline
     oracle: Tensor  # (samples, rows), less the baseline
@@ -88,7 +90,7 @@ class Batch:
     whereabouts: Tensor  # (samples, kernels)
     honesty: Tensor  # (samples,): how much the log score counts
 
-# %% ../../nbs/transformer/prior_task.ipynb #eb227bd8
+# %% ../../nbs/transformer/prior_task.ipynb #9e2da373
 def _draw_size(rng: Rng) -> int:
     ranges = ((1, 24), (24, 100), (100, 3000), (3000, 30_000), (30_000, 1_000_000))
     return round(log_uniform(rng, *ranges[rng.choice(5, p=[0.05, 0.13, 0.55, 0.11, 0.16])]))
@@ -119,7 +121,7 @@ def _coarsen(mass: Floats, fine: Grid, grid: Grid, mask: Floats) -> Floats:
     coarse: Floats = cells[:, token.clip(0, len(fine.tokens) - 1)] * used[..., None]
     return coarse.reshape(len(mass), -1)
 
-# %% ../../nbs/transformer/prior_task.ipynb #0afe9284
+# %% ../../nbs/transformer/prior_task.ipynb #46ba692f
 def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
     """About `size` samples on one scene: fewer if it is wide, so that every batch costs about the same."""
     canvas, on_thesis_range = _draw_canvas(rng)
@@ -146,7 +148,7 @@ def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
     grid, mask = lay_out(count, exposure, frequency, fine.knee, 100)
     if grid.knee != fine.knee:  # too wide to be worth its cost
         return draw_batch(size, rng, device)
-    evidence = gather_evidence(count, exposure, frequency, grid, mask, device)
+    evidence = gather_evidence(count, exposure, frequency, grid, mask).on(device)
 
     rows = (count[:, None], exposure[:, None])
     oracle = mass @ (truth * _estimates(fine.means, blur, *rows)).T / marginal
@@ -162,7 +164,7 @@ def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
     )
     return Batch(evidence, *(torch.tensor(answer, dtype=torch.float32, device=device) for answer in answers))
 
-# %% ../../nbs/transformer/prior_task.ipynb #f88162a2
+# %% ../../nbs/transformer/prior_task.ipynb #60605437
 def scores(network: PriorNetwork, batch: Batch) -> tuple[Tensor, Tensor]:
     """For each sample, the scaled regret and the log score (up to a constant)."""
     evidence = batch.evidence
