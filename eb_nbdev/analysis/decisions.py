@@ -38,11 +38,25 @@ def _p_values(fit: Fit, limit: Floats) -> Floats:
     return count_tail(rows.count, rows.exposure * np.maximum(limit, 0), 0.0)
 
 
-def _nudged(fit: Fit, limit: Floats) -> Floats:
-    """The threshold, raised by about as much as an estimated prior can blur a spike: n^(-1/4) of the noise."""
+def _near(fit: Fit, limit: Floats) -> Floats:
+    """The chance that each rate is as near the threshold as a fitted prior blurs a spike: n^(-1/4) of the noise."""
     table = fit._rows.table
     noise = np.sqrt(np.maximum(limit, 0) * fit._rows.scale * table.n / (table.frequency @ table.exposure))
-    return limit + (0 if fit.method == "oracle" else 1.5 * noise * fit._origin.units**-0.25)
+    blur = 2 * noise * fit._origin.units**-0.25
+    return np.asarray(fit.prob_above(limit - blur) - fit.prob_above(limit + blur))
+
+
+def _warn_if_fragile(pairs: Sequence[tuple[Fit, Floats]], units: Floats) -> None:
+    if any(fit.method == "oracle" for fit, _ in pairs):
+        return
+    if any(fit.method == "npmle" for fit, _ in pairs):
+        cause = "The NPMLE's few atoms make its probabilities too sure. Use the method 'auto'"
+    elif np.average(np.concatenate([_near(*pair) for pair in pairs]), weights=units) > 1 / 3:
+        cause = "Many rates are too near the threshold to tell which side they are on. Raise the threshold"
+    else:
+        return
+    message = f"More of the list may be false than fdr allows. {cause}, or pass strict=True (--strict)"
+    warnings.warn(message, FitWarning, stacklevel=4)
 
 
 def screen(fits: Sequence[Fit], thresholds: Sequence[Any], fdr: float, strict: bool) -> dict[str, Any]:
@@ -61,14 +75,7 @@ def screen(fits: Sequence[Fit], thresholds: Sequence[Any], fdr: float, strict: b
     above = np.concatenate([fit.prob_above(limit) for fit, limit in zip(fits, thresholds, strict=True)])
     q = q_values(np.clip(1 - above, 0, 1), units)
     if (flagged := q <= fdr).any():
-        clear = np.concatenate([fit.prob_above(_nudged(fit, limit)) for fit, limit in pairs])
-        if 1 - np.average(clear[flagged], weights=units[flagged]) > fdr + 0.2:
-            warnings.warn(
-                "Many listed units may be too close to the threshold to tell, so more of the list may be false than "
-                "was asked for. Raise the threshold, or pass strict=True (--strict on the command line)",
-                FitWarning,
-                stacklevel=3,
-            )
+        _warn_if_fragile(pairs, units)
     return {"prob_above": above, "q_value": q, "flagged": flagged}
 
 # %% ../../nbs/analysis/decisions.ipynb #a482a21b

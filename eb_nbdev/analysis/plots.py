@@ -102,13 +102,11 @@ def plot_prior(fit: Fit, *, ax: Axes | None = None) -> Axes:
         shares = np.diff(
             np.append(prior.cdf(np.nextafter(fine[0], -1)) if fine[0] else 0, prior.cdf(fine[1:]))
         )
-        ax.plot((fine[1:] + fine[:-1]) / 2, shares / np.diff(fine), label="true (the fitted prior)")
+        ax.plot((fine[1:] + fine[:-1]) / 2, shares / np.diff(fine), label="fitted prior")
         ax.set(ylabel="density")
     else:
         seen = prior.means <= top
-        ax.vlines(
-            prior.means[seen], 0, prior.weights[seen] / (bins[1] - bins[0]), label="true (the fitted atoms)"
-        )
+        ax.vlines(prior.means[seen], 0, prior.weights[seen] / (bins[1] - bins[0]), label="fitted atoms")
         ax.set(ylabel="share of units, over the bin width")
     ax.set(xlabel="ratio to the baseline" if fit._rows.regression else "rate", ylim=(0, None))
     ax.legend()
@@ -168,6 +166,7 @@ def plot_rootogram(fit: Fit, *, ax: Axes | None = None) -> Axes:
     table = frequencies(fit.prior, fit._rows.table, fit._rows.window)
     ax, place = _axes(ax), np.arange(len(table))
     observed, expected = np.sqrt(table.observed.to_numpy()), np.sqrt(table.expected.to_numpy())
+    ax.use_sticky_edges = False
     ax.axhspan(-1, 1, color="0.9", label="chance")
     ax.bar(place, observed, bottom=expected - observed, alpha=0.55, label="observed")
     ax.plot(place, expected, "C1.-", label="fitted")
