@@ -40,7 +40,7 @@ class Origin:
     information: float  # about the logarithm of its scale
 
 
-def _warn_if_foreign(prior: Prior, table: Counts) -> None:
+def warn_if_foreign(prior: Prior, table: Counts) -> None:
     """Warn if these units are clearly not from the population that `prior` describes."""
     rows = binned(table)
     unseen = prior.posterior(np.zeros(len(rows)), np.zeros(len(rows)))
@@ -241,7 +241,7 @@ class Fit:
             counts, exposure, frequency=frequency, covariates=covariates, window=window, regression=regression
         )
         if window is None and self._rows.window is None:
-            _warn_if_foreign(prior, rows.table)
+            warn_if_foreign(prior, rows.table)
         return Fit(self.method, Estimate(prior=prior), rows, learned_from=self._origin)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:

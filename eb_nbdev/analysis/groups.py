@@ -9,7 +9,7 @@ __all__ = ['fit_each', 'fit_groups', 'fit_table']
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -86,7 +86,7 @@ def _next_batch(
     return batch
 
 # %% ../../nbs/analysis/groups.ipynb #a2d33de1
-def _picker(frame: pd.DataFrame, roles: Roles) -> Callable[[Indices], dict[str, Any]]:
+def picker(frame: pd.DataFrame, roles: Roles) -> Callable[[Indices], dict[str, Any]]:
     """A function from positions to those rows' columns, as the arguments of `fit`."""
     counts, names = column(frame, roles.count).to_numpy(), listed(roles.covariates)
     given = {"exposure": roles.exposure, "frequency": roles.frequency}
@@ -111,6 +111,24 @@ def _spelled(key: Any) -> tuple[str, ...]:
     return tuple(str(part).removesuffix(".0") for part in (key if isinstance(key, tuple) else (key,)))
 
 
+Reuse = Fit | Mapping[Any, Fit]
+
+
+def earlier_fits(reuse: Reuse, roles: Roles, keys: Iterable[Any]) -> dict[Any, Fit]:
+    """The fit to reuse for each group."""
+    if isinstance(reuse, Fit):
+        return dict.fromkeys(keys, reuse)
+    if not isinstance(reuse, Mapping):
+        raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {reuse!r}")
+    if not listed(roles.by):
+        raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
+    earlier = {_spelled(key): fit for key, fit in reuse.items()}
+    for key in keys:
+        if _spelled(key) not in earlier:
+            raise InputError(f"In {roles.label(key)}: The fit to reuse has no prior for this group")
+    return {key: earlier[_spelled(key)] for key in keys}
+
+
 def fit_frame(
     frame: pd.DataFrame,
     roles: Roles,
@@ -123,7 +141,7 @@ def fit_frame(
 ) -> list[Group]:
     """Each group of `frame`, fitted afresh or with the prior to `reuse`."""
     estimator = choose(method, window) if reuse is None else None
-    members, pick = roles.split(frame), _picker(frame, roles)
+    members, pick = roles.split(frame), picker(frame, roles)
     if estimator is not None:
 
         def rows_of(rows: Indices) -> Rows:
@@ -132,19 +150,11 @@ def fit_frame(
         parts = [(roles.label(key), partial(rows_of, rows)) for key, rows in members.items()]
         fits = list(fit_each(parts, estimator, progress))
     else:
-        if not isinstance(reuse, Fit | Mapping):
-            raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {reuse!r}")
-        if isinstance(reuse, Mapping) and not listed(roles.by):
-            raise InputError(
-                "The fit to reuse has a prior for each group, so `by` must name the groups' columns"
-            )
-        earlier = {_spelled(key): fit for key, fit in reuse.items()} if isinstance(reuse, Mapping) else {}
+        assert reuse is not None
         messages, fits = _Messages(), []
-        for key, rows in members.items():
+        for key, fit in earlier_fits(reuse, roles, members).items():
             with messages.about(roles.label(key)):
-                if (fit := reuse if isinstance(reuse, Fit) else earlier.get(_spelled(key))) is None:
-                    raise InputError("The fit to reuse has no prior for this group")
-                fits.append(fit.apply(**pick(rows), censor=window.censor if window else None))
+                fits.append(fit.apply(**pick(members[key]), censor=window.censor if window else None))
         messages.issue()
     return [Group(key, rows, fit) for (key, rows), fit in zip(members.items(), fits, strict=True)]
 
@@ -177,7 +187,7 @@ def fit_groups(
 
 
 def fit_table(
-    frame: pd.DataFrame,
+    frame: Any,
     *,
     count: str,
     exposure: str | None = None,
@@ -199,8 +209,8 @@ def fit_table(
     predict: str | float | None = None,
     prefix: str = "",
     progress: bool = True,
-) -> pd.DataFrame:
-    """A copy of `frame` with result columns added, their names starting with `prefix`."""
+) -> Any:
+    """A copy of `frame`, a pandas or Dask DataFrame, with result columns added, their names starting with `prefix`."""
     roles = Roles(
         count=count, exposure=exposure, frequency=frequency, by=by, covariates=covariates, missing=missing
     )
@@ -213,8 +223,11 @@ def fit_table(
         ranks=ranks,
         predict=predict,
     )
-    window = window_of(truncate, censor)
-    groups = fit_frame(
-        frame, roles, method=method, log_exposure=log_exposure, window=window, reuse=reuse, progress=progress
-    )
+    how: dict[str, Any] = {"method": method, "log_exposure": log_exposure, "reuse": reuse}
+    how["window"] = window_of(truncate, censor)
+    if hasattr(type(frame), "map_partitions"):
+        from eb_nbdev.analysis.partitions import fit_partitions  # here, since Dask is optional
+
+        return fit_partitions(frame, roles, questions, prefix=prefix, **how)
+    groups = fit_frame(frame, roles, progress=progress, **how)
     return beside(frame, questions.answer(frame, groups), prefix)

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['Gamma']
 
-# %% ../../nbs/estimators/gamma.ipynb #56cd6ca8
+# %% ../../nbs/estimators/gamma.ipynb #2ac1f3ff
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 from scipy import optimize
 
-from ..counts import Counts, binned
+from ..counts import ALWAYS_BINNED_ABOVE, Counts, binned
 from .protocol import Estimate
 from ..priors.components import log_rising
 from ..priors.mixture import GammaPrior
 
-# %% ../../nbs/estimators/gamma.ipynb #cf6b3a26
+# %% ../../nbs/estimators/gamma.ipynb #3edeb90e
 def _profile(counts: Counts, dispersion: float) -> tuple[float, float]:
     """The best mean at this dispersion, and its log-likelihood up to a constant."""
     x, units, pooled = counts.count, counts.frequency, counts.pooled_rate
@@ -40,7 +40,7 @@ class Gamma:
     name: ClassVar[str] = "gamma"
 
     def estimate(self, counts: Counts) -> Estimate:
-        counts = binned(counts, above=100_000)
+        counts = binned(counts, above=ALWAYS_BINNED_ABOVE)
         if not counts.count.any():
             return Estimate(prior=GammaPrior(shape=np.inf, mean=0))
 

@@ -1,0 +1,132 @@
+"""fit_table on Dask DataFrames: in this process, and on a cluster of worker processes on loopback."""
+
+import os
+import signal
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import eb_nbdev as eb
+
+dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
+distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
+
+OPTIONS = {"count": "claims", "exposure": "years", "by": "region"}
+
+
+def policies(n=6000, seed=0):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"region": rng.integers(3, size=n), "years": rng.integers(1, 6, n) / 2})
+    return frame.assign(claims=rng.poisson(frame.years * rng.gamma(2, 1 + frame.region)))
+
+
+def assert_same(result, expected, rtol=1e-9):
+    pd.testing.assert_frame_equal(result, expected, check_dtype=False, rtol=rtol)
+
+
+def both(frame, partitions=5, **options):
+    lazy = eb.fit_table(dd.from_pandas(frame, npartitions=partitions), **options)
+    assert isinstance(lazy, dd.DataFrame)
+    result = lazy.compute()
+    assert result.dtypes.to_dict() == lazy.dtypes.to_dict()
+    return result, eb.fit_table(frame, **options)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"method": "auto", "threshold": 1.5, "relative": True, "predict": "years"},
+        {"method": "npmle", "level": 0.5, "prefix": "eb_"},
+        {"method": "gamma", "by": None, "count": " CLAIMS"},
+        {"method": "robbins", "exposure": None},
+        {"method": "mle", "by": ["region", "years"]},
+    ],
+    ids=lambda options: options["method"],
+)
+def test_equals_the_table_in_memory(options):
+    assert_same(*both(policies(), **OPTIONS | options))
+
+
+def test_partitions_that_say_nothing():
+    frame = policies(600).astype({"claims": float, "region": float})
+    frame.loc[:99, "claims"] = np.nan
+    frame.loc[100:199, ["claims", "years"]] = 0
+    frame.loc[500:, "region"] = np.nan
+    lazy = dd.from_pandas(frame, npartitions=6)
+    kept = ~frame.index.isin(range(200, 300))
+    lazy = lazy.map_partitions(lambda part: part[kept[part.index]])
+    result = eb.fit_table(lazy, missing="keep", **OPTIONS).compute()
+    assert_same(result, eb.fit_table(frame[kept], missing="keep", **OPTIONS))
+    assert result.rate.isna().sum() == 100
+
+
+def test_frequencies_and_an_open_top_class():
+    frame = policies().groupby(["region", "claims"], as_index=False).size()
+    frame["claims"] = frame.claims.clip(upper=12)
+    with pytest.warns(eb.FitWarning, match="12 or more"):
+        assert_same(*both(frame, count="claims", frequency="size", by="region", censor=12, method="gamma"))
+
+
+def test_reuse():
+    fits = eb.fit_groups(policies(seed=1), **OPTIONS)
+    assert_same(*both(policies(), reuse=fits, **OPTIONS))
+    with pytest.warns(eb.FitWarning, match="unlikely under the prior"):
+        eb.fit_table(dd.from_pandas(policies().eval("claims = 5 * claims"), 2), reuse=fits, **OPTIONS)
+
+
+@pytest.mark.parametrize("partitions", [1, 7])
+def test_bins_do_not_depend_on_the_partitioning(partitions):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"years": np.sort(rng.lognormal(0, 0.5, 120_000))})
+    frame["claims"] = rng.poisson(
+        frame.years * rng.choice([0.3, 2], len(frame)) * rng.gamma(9, 1 / 9, len(frame))
+    )
+    result, expected = both(frame, partitions, count="claims", exposure="years", method="npmle")
+    assert_allclose(result.rate, expected.rate, rtol=2e-4)
+
+
+def test_errors_name_the_partition_and_the_row():
+    frame = policies(100)
+    frame.loc[77, "claims"] = -1
+    lazy = dd.from_pandas(frame, npartitions=4)
+    with pytest.raises(eb.InputError, match="partition 3.*row 77 has -1"):
+        eb.fit_table(lazy, **OPTIONS)
+    with pytest.raises(eb.InputError, match="The columns are"):
+        eb.fit_table(lazy, count="goals")
+    with pytest.raises(eb.InputError, match="in memory"):
+        eb.fit_table(lazy, ranks=True, **OPTIONS)
+    with pytest.raises(eb.InputError, match="prefix"):
+        eb.fit_table(lazy.assign(rate=1), **OPTIONS)
+    with pytest.raises(eb.InputError, match="region 0.*Nothing was observed"):
+        eb.fit_table(lazy.assign(claims=0, years=lazy.region), **OPTIONS)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    eb.fit(policies(100).claims).to_frame()  # compiled here, so that the workers need not
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
+    ) as running:
+        yield running
+
+
+def test_a_cluster_survives_killed_workers(cluster, tmp_path):
+    """A worker is killed outright while it reduces a partition, and another while it applies the fits."""
+    frame = policies()
+
+    def read(part):
+        if 3000 in part.index:
+            visit = len(list(tmp_path.iterdir()))
+            (tmp_path / str(visit)).write_text(str(os.getpid()))
+            if visit in (1, 3):  # 0 is the survey; 2 and 4 are the repeats
+                os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    with distributed.Client(cluster):
+        lazy = dd.from_pandas(frame, npartitions=8).map_partitions(read, meta=frame.iloc[:0])
+        result = eb.fit_table(lazy, **OPTIONS).compute()
+    assert_same(result, eb.fit_table(frame, **OPTIONS))
+    visitors = [int((tmp_path / str(visit)).read_text()) for visit in range(5)]
+    assert os.getpid() not in visitors and visitors[1] != visitors[2] and visitors[3] != visitors[4]
