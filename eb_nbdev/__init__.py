@@ -5,13 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/package.ipynb #3ebff4b4
+# %% ../nbs/package.ipynb #c562d2f8
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eb_nbdev.analysis.comparison import compare as compare
+    from eb_nbdev.analysis.decisions import discoveries as discoveries
     from eb_nbdev.analysis.groups import fit_groups as fit_groups
     from eb_nbdev.analysis.groups import fit_table as fit_table
+    from eb_nbdev.analysis.matrix import MatrixFit as MatrixFit
+    from eb_nbdev.analysis.matrix import fit_matrix as fit_matrix
+    from eb_nbdev.analysis.ranking import ranks as ranks
+    from eb_nbdev.analysis.reporting import report as report
     from eb_nbdev.api import fit as fit
     from eb_nbdev.counts import Counts as Counts
     from eb_nbdev.errors import FitWarning as FitWarning
@@ -25,19 +31,32 @@ if TYPE_CHECKING:
     from eb_nbdev.estimators.protocol import Estimate as Estimate
     from eb_nbdev.estimators.protocol import Estimator as Estimator
     from eb_nbdev.estimators.robbins import Robbins as Robbins
+    from eb_nbdev.files.fits import load_fit as load_fit
+    from eb_nbdev.files.fits import save_fit as save_fit
+    from eb_nbdev.files.reading import read_table as read_table
+    from eb_nbdev.files.writing import write_table as write_table
+    from eb_nbdev.prediction import Prediction as Prediction
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
     from eb_nbdev.priors.mixture import GammaPrior as GammaPrior
     from eb_nbdev.priors.mixture import Prior as Prior
     from eb_nbdev.result import Fit as Fit
-    from eb_nbdev.result import Prediction as Prediction
     from eb_nbdev.transformer.prior_estimator import PriorTransformer as PriorTransformer
     from eb_nbdev.transformer.thesis_estimator import ThesisTransformer as ThesisTransformer
 
-# %% ../nbs/package.ipynb #721eb112
+# %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
     "api": ["fit"],
     "analysis.groups": ["fit_groups", "fit_table"],
-    "result": ["Fit", "Prediction"],
+    "analysis.matrix": ["fit_matrix", "MatrixFit"],
+    "analysis.decisions": ["discoveries"],
+    "analysis.ranking": ["ranks"],
+    "analysis.comparison": ["compare"],
+    "analysis.reporting": ["report"],
+    "files.reading": ["read_table"],
+    "files.writing": ["write_table"],
+    "files.fits": ["load_fit", "save_fit"],
+    "result": ["Fit"],
+    "prediction": ["Prediction"],
     "errors": ["FitWarning", "InputError"],
     "priors.mixture": ["DiscretePrior", "GammaPrior", "Prior"],
     "counts": ["Counts"],
@@ -52,7 +71,7 @@ _HOMES = {
     "transformer.thesis_estimator": ["ThesisTransformer"],
 }
 
-# %% ../nbs/package.ipynb #28cef03b
+# %% ../nbs/package.ipynb #6df50fbf
 __all__ = [name for names in _HOMES.values() for name in names]
 
 

@@ -5,43 +5,217 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../nbs/cli.ipynb #cbca4583
+# %% ../nbs/cli.ipynb #9a76386e
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Any, NoReturn
 
-# %% ../nbs/cli.ipynb #99027489
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="eb-nbdev", description="Turn noisy counts into trustworthy rates.")
-    estimate = parser.add_subparsers(required=True, dest="command").add_parser(
-        "estimate", help="add a rate to each row"
+# %% ../nbs/cli.ipynb #acdd67cc
+_COLUMNS: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "COL"}
+_METHODS = "auto, npmle, gamma, mle, robbins, erm, minimax, t18, t24, t18r or t24r"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message} (see {self.prog} --help)\n")
+
+
+def _ends(text: str) -> tuple[int | None, int | None]:
+    low, _, high = text.partition(":")
+    if not (low + high).isdecimal():
+        raise argparse.ArgumentTypeError(f"expected LOW, LOW:HIGH or :HIGH, such as 1:24, but got {text!r}")
+    return int(low) if low else None, int(high) if high else None
+
+
+def _natural(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, zero or more, but got {text!r}")
+    return int(text)
+
+
+def _number_or_name(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "file", metavar="FILE", help="CSV, TSV, xlsx or Parquet, perhaps gzipped; - for standard input"
     )
-    estimate.add_argument("file")
-    estimate.add_argument("--count", required=True, metavar="COL")
-    estimate.add_argument("--exposure", metavar="COL")
-    estimate.add_argument("--frequency", metavar="COL")
-    estimate.add_argument("--by", nargs="+", action="extend", metavar="COL")
-    estimate.add_argument("--method", default="auto")
-    estimate.add_argument("--level", type=float, default=0.9)
-    estimate.add_argument("--prefix", default="")
-    estimate.add_argument("-o", "--output", metavar="OUT")
+    parser.add_argument("-q", "--quiet", action="store_true", help="hide the fits' progress bars")
+    add = parser.add_argument_group("columns (by name in any case, or by position as '#3')").add_argument
+    add("--count", required=True, metavar="COL", help="the number of events")
+    add("--exposure", metavar="COL", help="the time, population or opportunities behind each count")
+    add("--frequency", metavar="COL", help="how many units each row stands for")
+    add("--by", **_COLUMNS, help="fit a separate prior to each group")
+    add("--covariates", **_COLUMNS, help="shrink each unit towards the rate that these predict")
+    add("--categories", **_COLUMNS, help="covariates that are codes, although they look like numbers")
+    add("--log-exposure", action="store_true", help="use log exposure as a covariate")
+    add(
+        "--missing",
+        choices=["error", "keep"],
+        default="error",
+        help="keep: give incomplete rows empty results",
+    )
+    add = parser.add_argument_group("reading the file (each is detected unless it is given)").add_argument
+    add("--sheet", metavar="NAME", help="the worksheet's title or number")
+    add(
+        "--header-row",
+        type=_natural,
+        metavar="N",
+        help="the row that holds the column names, counting from 1",
+    )
+    add("--delimiter", metavar="CHAR", help="such as ';' or tab")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--encoding", metavar="NAME", help="such as cp1250 or shift_jis")
+
+
+def _add_fit(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the fit").add_argument
+    add("--method", default="auto", metavar="M", help=f"{_METHODS} (default: auto)")
+    add(
+        "--truncate",
+        type=_ends,
+        metavar="LOW[:HIGH]",
+        help="only these counts are listed; 1 if zeros are unobserved",
+    )
+    add("--censor", type=_natural, metavar="K", help="a count of K means K or more")
+    add("--reuse", metavar="FIT.json", help="apply a saved prior, and learn none from this file")
+    add = parser.add_argument_group("decisions").add_argument
+    add(
+        "--level",
+        type=float,
+        default=0.9,
+        metavar="P",
+        help="the probability of each interval (default: 0.9)",
+    )
+    add("--threshold", type=float, metavar="RATE", help="add the probability that the rate is above this")
+    add(
+        "--relative",
+        action="store_true",
+        help="add ratios to the baseline rate, and read the threshold as one",
+    )
+    add("--fdr", type=float, metavar="Q", help="flag units above the threshold, at this false discovery rate")
+    add("--strict", action="store_true", help="flag by exact p-values, which holds whatever the prior")
+    add("--ranks", action="store_true", help="add expected ranks, with intervals")
+    add(
+        "--predict",
+        type=_number_or_name,
+        metavar="COL|NUMBER",
+        help="forecast the counts over this further exposure",
+    )
+
+
+def _add_comparison(parser: argparse.ArgumentParser) -> Any:
+    add = parser.add_argument_group(
+        "the comparison (by Poisson thinning, unless --future is given)"
+    ).add_argument
+    add("--future", metavar="COL", help="a second period's counts; blank cells are not scored")
+    add("--future-exposure", metavar="COL", help="their exposures (default: the first period's)")
+    add("--seed", type=_natural, default=0, metavar="N", help="for the thinning (default: 0)")
+    return add
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="eb-nbdev", description="Turn noisy counts into trustworthy rates.")
+    parser.add_argument("--version", action="store_true", help="print the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, purpose: str, usage: str) -> argparse.ArgumentParser:
+        usage = f"eb-nbdev {name} FILE --count COL [--exposure COL] [options] {usage}"
+        added = commands.add_parser(
+            name, prog=f"eb-nbdev {name}", help=purpose, description=purpose, usage=usage
+        )
+        _add_data(added)
+        return added
+
+    estimate = command("estimate", "Add a rate and its interval to each row.", "[-o OUT]")
+    _add_fit(estimate)
+    add = estimate.add_argument_group("output").add_argument
+    add(
+        "-o",
+        "--output",
+        default="-",
+        metavar="OUT",
+        help=".csv, .tsv, .csv.gz, .xlsx or .parquet (default: print CSV)",
+    )
+    add("--prefix", default="", metavar="TEXT", help="start the new columns' names with this")
+    add(
+        "--no-escape",
+        dest="escape",
+        action="store_false",
+        help="put no apostrophe before text that looks like a formula",
+    )
+    add("--save-fit", metavar="FIT.json", help="also save the prior, for --reuse")
+
+    compare = command("compare", "Score the methods on these counts.", "[-o OUT]")
+    add = _add_comparison(compare)
+    add("--methods", nargs="+", action="extend", metavar="M", help=f"any of {_METHODS}")
+    add("--folds", type=_natural, default=5, metavar="K", help="for the thinning (default: 5)")
+    compare.add_argument(
+        "-o", "--output", metavar="OUT", help="write the scores as a table; - for CSV on standard output"
+    )
+
+    report = command("report", "Write one self-contained HTML page about these counts.", "[-o PAGE.html]")
+    _add_fit(report)
+    _add_comparison(report)("--no-compare", dest="compare", action="store_false", help="skip the comparison")
+    add = report.add_argument_group("output").add_argument
+    add("-o", "--output", default="report.html", metavar="PAGE.html", help="(default: report.html)")
+    add("--label", metavar="COL", help="the column that names each unit")
+    add("--title", metavar="TEXT", help="the page's heading")
+    add(
+        "--top",
+        type=_natural,
+        default=20,
+        metavar="N",
+        help="how many of the highest rates to list (default: 20)",
+    )
     return parser
 
 
+def _say(kind: str, message: object) -> None:
+    print(f"{kind}: {' '.join(str(message).splitlines())}", file=sys.stderr)
+
+# %% ../nbs/cli.ipynb #61dc1d3a
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    options = vars(_parser().parse_args(argv))
-    from eb_nbdev.analysis.groups import fit_table
-    from eb_nbdev.errors import InputError
-    from eb_nbdev.files.tables import read_table, write_table
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if args.version:
+        from importlib.metadata import version
 
-    _, source, target = (options.pop(name) for name in ("command", "file", "output"))
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+        print(f"eb-nbdev {version('eb_nbdev')}")
+        return 0
+    if args.command is None:
+        parser.error("choose a command: estimate, compare or report")
+    try:
+        return _run(args)
+    except KeyboardInterrupt:
+        return 130
+
+# %% ../nbs/cli.ipynb #0d4fa451
+def _run(args: argparse.Namespace) -> int:
+    from eb_nbdev import commands
+    from eb_nbdev.errors import FitWarning, InputError
+
+    with warnings.catch_warnings(action="always", category=FitWarning):
+        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
         try:
-            write_table(fit_table(read_table(source), **options), target)
-        except (InputError, OSError) as error:
-            print(f"error: {error}", file=sys.stderr)
-            return 1
-    return 0
+            getattr(commands, args.command)(args)
+            sys.stdout.flush()
+            return 0
+        except BrokenPipeError:  # the reader, such as `head`, has all that it wants
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return 141
+        except OSError as error:
+            _say("error", f"{error.filename}: {error.strerror}" if error.filename else error)
+        except InputError as error:
+            _say("error", error)
+        except MemoryError:
+            _say("error", "There is not enough memory for this table")
+    return 1

@@ -18,10 +18,12 @@ from .decisions import screen
 from .frames import column, folded
 from .ranking import ranks
 from ..counts import Indices, check_exposure
+from ..display import readable
 from ..errors import InputError
 from ..prediction import Prediction
 from ..priors.posterior import check_probability
 from ..result import Fit
+from ..totals import combined
 
 # %% ../../nbs/analysis/answers.ipynb #c98c9d5b
 class Group(NamedTuple):
@@ -64,6 +66,20 @@ class Questions:
         future = column(frame, self.predict)
         future = future.astype(object).where(future.notna(), 0)
         return [fit.predict(check_exposure(future.iloc[rows], frame.index[rows])) for _, rows, fit in groups]
+
+    def forecast(self, frame: pd.DataFrame, groups: Sequence[Group]) -> str:
+        """The predicted total of all the units, in words."""
+        predictions = self.predictions(frame, groups)
+        if groups[0].fit._estimate.prior is None:
+            mean = sum(
+                group.fit._rows.frequency @ part.mean for group, part in zip(groups, predictions, strict=True)
+            )
+            return f"The predicted total is {readable(mean)}"
+        total = combined([part.total(self.level) for part in predictions], self.level)
+        return (
+            f"The predicted total is {readable(total.mean)}, with a {100 * self.level:g}% interval from "
+            f"{total.lower:,} to {total.upper:,}"
+        )
 
     def _answers(self, frame: pd.DataFrame, groups: Sequence[Group]) -> dict[str, Any]:
         """Each result column, for the groups' rows end to end."""

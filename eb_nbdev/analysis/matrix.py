@@ -98,7 +98,7 @@ class MatrixFit(Mapping[Any, Fit]):
 
     def _gather(self, summary: Callable[[Fit], Any]) -> Any:
         values = np.empty(self._matrix.shape, order="F")
-        for at, column in enumerate(tqdm(self, unit="column", delay=2, leave=False, disable=None)):
+        for at, column in enumerate(tqdm(self, unit="column", delay=2, leave=False)):
             values[:, at] = summary(self[column])
         return values if self._index is None else pd.DataFrame(values, self._index, self._columns, copy=False)
 

@@ -42,7 +42,7 @@ def _many(
         return 1 + (n - 1) * (1 - below[at])
 
     rounds, mean = -(-min(draws, max(100, 20 * batch)) // batch), np.zeros(len(example))
-    for _ in tqdm(range(rounds), desc="ranks", delay=2, leave=False, disable=None):
+    for _ in tqdm(range(rounds), desc="ranks", delay=2, leave=False):
         rates = posterior.sample(batch, rng) * scale
         mean += (rank(rates, "best") + rank(rates, "worst")).mean(axis=0) / (2 * rounds)
     low, high = (posterior.quantile(q) * scale for q in tails(level))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['frequencies']
 
-# %% ../../nbs/priors/frequencies.ipynb #7a0cd89b
+# %% ../../nbs/priors/frequencies.ipynb #6715b386
 import numpy as np
 import pandas as pd
 
@@ -13,7 +13,7 @@ from ..counts import Counts, Floats
 from .mixture import Prior
 from .window import Window, count_tail
 
-# %% ../../nbs/priors/frequencies.ipynb #6141a015
+# %% ../../nbs/priors/frequencies.ipynb #3a001577
 _MOST_CLASSES = 40
 
 
@@ -25,9 +25,12 @@ def _class_starts(rows: Counts, window: Window) -> Floats:
         starts = np.arange(window.low, most + 2)
     else:
         starts = np.round(np.linspace(least**0.5, (most + 1) ** 0.5, _MOST_CLASSES) ** 2)
+        starts = np.cumsum(
+            np.append(starts[0], np.sort(np.diff(starts)))
+        )  # no class is narrower than the last
     return np.union1d([float(window.low)], starts[starts <= window.top])
 
-# %% ../../nbs/priors/frequencies.ipynb #c05a1f46
+# %% ../../nbs/priors/frequencies.ipynb #587642fc
 def frequencies(prior: Prior, counts: Counts, window: Window | None = None) -> pd.DataFrame:
     """For each class of counts from `least` to `most`, the number of units `observed` and `expected`."""
     rows, window = counts.observed(), window or Window()
