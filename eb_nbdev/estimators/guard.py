@@ -35,7 +35,7 @@ def _blend(prior: Prior, other: Prior, share: float) -> Prior:
 def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:
     """EM on the weights until the log-likelihood reaches `goal`. Returns the prior and its log-likelihood."""
     likelihood, table = np.empty((len(rows), len(prior.means))), (plain(rows.count), plain(rows.exposure))
-    offset = rows.frequency @ scaled_likelihood(*table, prior.means, prior.dispersions, -200.0, likelihood)
+    offset = rows.frequency @ scaled_likelihood(*table, prior.means, prior.dispersions, 1e-87, likelihood)
     weights = prior.weights
     for step in range(steps + 1):
         fitted = likelihood @ weights
@@ -71,7 +71,7 @@ def _guard_wide(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
 def guard(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
     """A prior that explains the observed `rows`, which is `prior` if possible, and what was done."""
     try:
-        npmle, _, _ = solve_npmle(rows, max(0.3, 1e-11 * rows.n), most_points=_MOST_POINTS)
+        npmle, _, _ = solve_npmle(rows, max(1.0, 1e-11 * rows.n), most_points=_MOST_POINTS)
     except TooWideError:
         return _guard_wide(prior, rows)
     roots = np.sqrt(npmle.atoms * rows.exposure.max())

@@ -179,7 +179,7 @@ def solve_npmle(
         roots = np.append(roots, np.sqrt(start.atoms * unit))
         weights = np.append(1e-6 * weights, (1 - 1e-6) * start.weights)
     (roots, weights, _), excess, iterations = _iterate(rows, scan, roots, weights, tolerance / n)
-    return DiscretePrior(roots**2 / unit, weights), n * excess, iterations
+    return DiscretePrior._of(weights, roots**2 / unit, np.zeros(len(roots))), n * excess, iterations
 
 # %% ../../nbs/estimators/npmle.ipynb #9ea3bebe
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ..counts import Floats, Indices
-from .loops import moments, quantiles
+from .loops import moments
+from .quantiles import quantiles
 
 # %% ../../nbs/priors/components.ipynb #1262db5a
 def _stirling(z: Floats) -> Floats:
@@ -55,28 +56,34 @@ def _cantelli(mean: Floats, sd: Floats, q: float) -> tuple[Floats, Floats]:
 # %% ../../nbs/priors/components.ipynb #c00a724d
 @dataclass(frozen=True, eq=False)
 class Mixtures:
-    """`size` distributions of a rate, as one list of components sorted by `row`."""
+    """Distributions of a rate, as one list of components; row i has those from `start[i]` to `start[i + 1]`."""
 
-    size: int
-    row: Indices
+    start: Indices
     weight: Floats
     location: Floats
     dispersion: Floats
+
+    @property
+    def size(self) -> int:
+        """The number of rows."""
+        return len(self.start) - 1
+
+    @cached_property
+    def row(self) -> Indices:
+        """Each component's row."""
+        return np.repeat(np.arange(self.size), np.diff(self.start))
 
     def _average(self, values: Floats) -> Floats:
         return np.bincount(self.row, self.weight * values, self.size).astype(float, copy=False)
 
     def _take(self, rows: Indices) -> "Mixtures":
-        number = np.full(self.size, -1)
-        number[rows] = np.arange(len(rows))
-        keep = number[self.row] >= 0
-        return Mixtures(
-            len(rows), number[self.row[keep]], self.weight[keep], self.location[keep], self.dispersion[keep]
-        )
+        keep = np.isin(np.arange(self.size), rows)[self.row]
+        start = np.append(0, np.cumsum(np.diff(self.start)[rows]))
+        return Mixtures(start, self.weight[keep], self.location[keep], self.dispersion[keep])
 
     @cached_property
     def _moments(self) -> Floats:
-        return moments(self.size, self.row, self.weight, self.location, self.dispersion)
+        return moments(self.start, self.weight, self.location, self.dispersion)
 
     @property
     def mean(self) -> Floats:
@@ -102,7 +109,7 @@ class Mixtures:
 
     def _component_at(self, q: Floats | float) -> Indices:
         """For each row, the first component at which the weights add up to `q`."""
-        starts = np.searchsorted(self.row, np.arange(self.size + 1))
+        starts = self.start
         total = np.concatenate([[0], np.cumsum(self.weight)])
         found: Indices = np.clip(
             np.searchsorted(total, total[starts[:-1]] + q) - 1, starts[:-1], starts[1:] - 1
@@ -111,13 +118,12 @@ class Mixtures:
 
     def quantile(self, q: float) -> Floats:
         """The least rate whose cumulative probability reaches `q`."""
-        if not np.count_nonzero(self.dispersion):
+        if not (self.size and self.dispersion[-1]) and not self.dispersion.any():
             return self.location[self._component_at(q)]
-        if len(self.row) == self.size and self.dispersion.all():
+        if len(self.weight) == self.size and self.dispersion.all():
             exact: Floats = special.gammaincinv(1 / self.dispersion, q) * self.dispersion * self.location
             return exact
-        bracket = _cantelli(self.mean, self.sd, q)
-        return quantiles(self.row, self.weight, self.location, self.dispersion, q, *bracket)
+        return quantiles((self.start, self.weight, self.location, self.dispersion), q, self._moments)
 
     def sample(self, rng: np.random.Generator) -> Floats:
         """One rate from each distribution."""

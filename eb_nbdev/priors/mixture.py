@@ -6,7 +6,7 @@
 __all__ = ['Prior', 'DiscretePrior', 'GammaPrior']
 
 # %% ../../nbs/priors/mixture.ipynb #11404fba
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,19 +25,8 @@ def _checked(values: ArrayLike, name: str, size: int) -> Floats:
         raise InputError(
             f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
         )
-    if not _usable(plain(array)):
-        reject_rows(
-            ~np.isfinite(array) | (array < 0), array, f"A prior's {name} must be finite, zero or more"
-        )
+    reject_rows(~np.isfinite(array) | (array < 0), array, f"A prior's {name} must be finite, zero or more")
     return plain(array)
-
-
-@compiled
-def _usable(values: Floats) -> bool:
-    bad = 0
-    for value in values:
-        bad += not 0 <= value < np.inf
-    return bad == 0
 
 
 @compiled
@@ -67,12 +56,21 @@ class Prior:
         if not len(self.means):
             raise InputError("A prior needs a positive weight")
 
+    @classmethod
+    def _of(cls, weights: Floats, means: Floats, dispersions: Floats) -> Self:
+        """The prior with components that an estimator has made, and that need no checking."""
+        prior = cls.__new__(cls)
+        prior.weights, prior.means, prior.dispersions = _arranged(
+            weights, means, dispersions, means.argsort(kind="stable")
+        )
+        return prior
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}(mean={self.mean:.4g}, sd={self.sd:.4g}, components={len(self.means)})"
 
     def _copies(self, size: int) -> Mixtures:
         tiled = (np.tile(part, size) for part in (self.weights, self.means, self.dispersions))
-        return Mixtures(size, np.repeat(np.arange(size), len(self.means)), *tiled)
+        return Mixtures(np.arange(size + 1) * len(self.means), *tiled)
 
     @property
     def mean(self) -> float:
@@ -82,8 +80,8 @@ class Prior:
     @property
     def sd(self) -> float:
         """The standard deviation of the rates."""
-        row = np.zeros(len(self.means), np.int64)
-        return float(moments(1, row, self.weights, self.means, self.dispersions)[1, 0])
+        start = np.array([0, len(self.means)])
+        return float(moments(start, self.weights, self.means, self.dispersions)[1, 0])
 
     def cdf(self, rate: ArrayLike) -> Any:
         """The share of rates at or below `rate`, in the shape of `rate`."""

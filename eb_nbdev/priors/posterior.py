@@ -26,10 +26,8 @@ Components = tuple[Floats, Floats, Floats]  # weights, means and dispersions
 
 def _update(prior: Components, count: Floats, exposure: Floats) -> tuple[Mixtures, Floats]:
     """Each row's posterior and log marginal probability."""
-    weights, means, dispersions = prior
-    row, parts, log_marginal = update(np.log(weights), means, dispersions, plain(count), plain(exposure))
-    size = len(row)
-    return Mixtures(len(count), row, parts[0, :size], parts[1, :size], parts[2, :size]), log_marginal
+    start, weight, location, dispersion, log_marginal = update(*prior, plain(count), plain(exposure))
+    return Mixtures(start, weight, location, dispersion), log_marginal
 
 # %% ../../nbs/priors/posterior.ipynb #1f5e13ec
 _INTERPOLATE_ABOVE = 50_000

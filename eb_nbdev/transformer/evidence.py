@@ -173,7 +173,7 @@ def gather_evidence(
         plain(exposure),
         np.empty((len(count), len(grid.means)), np.float32),
     )
-    peak = scaled_likelihood(count, exposure, grid.means, grid.dispersions, -35.0, likelihood)
+    peak = scaled_likelihood(count, exposure, grid.means, grid.dispersions, math.exp(-35), likelihood)
     about = _describe(count, exposure, plain(frequency), peak, *grid.edges)
     return Evidence(
         likelihood, frequency.astype(np.float32), mask.astype(np.float32), grid.tokens, grid.place, *about

@@ -23,7 +23,7 @@ from ..priors.mixture import Prior
 from .checkpoint import shipped
 from .evidence import Evidence, Singles, gather_evidence
 from .grid import KERNELS, NO_KNEE, Grid, lay_out, reference_exposure
-from .inference import infer, load_layers
+from .inference import Layers, infer, load_layers
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #3eb4475e
 _MOST_TOKENS = 128
@@ -63,10 +63,10 @@ class Answer(NamedTuple):
 def _prior(rows: Counts, answer: Answer) -> Prior:
     weights, (mean, dispersion), grid, reference = answer
     widest = max((rows.count[-1] + 1) * reference / max(rows.exposure[-1], reference), mean)
-    return Prior(
-        weights=np.concatenate([np.where(weights > 1e-9 / rows.n, weights, 0), [1e-3 / rows.n]]),
-        means=np.concatenate([grid.means, [mean, widest]]) / reference,
-        dispersions=np.concatenate([grid.dispersions, [dispersion, 1]]),
+    return Prior._of(
+        np.concatenate([np.where(weights > 1e-9 / rows.n, weights, 0), [1e-3 / rows.n]]),
+        np.concatenate([grid.means, [mean, widest]]) / reference,
+        np.concatenate([grid.dispersions, [dispersion, 1]]),
     )
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #f6975391
@@ -99,8 +99,7 @@ def _through_pytorch(path: str | os.PathLike[str], device: str, tables: Sequence
     return [answers[i] for i in range(len(tables))]
 
 
-def _compiled(path: str | os.PathLike[str], problems: Sequence[Problem]) -> list[Answer]:
-    layers = load_layers(path)
+def _compiled(layers: Layers, problems: Sequence[Problem]) -> list[Answer]:
     return [Answer(infer(layers, evidence), evidence.rival[:, 0], *rest) for evidence, *rest in problems]
 
 
@@ -129,7 +128,7 @@ class PriorTransformer:
     def estimate(self, counts: Counts) -> Estimate:
         path, rows = self.checkpoint or shipped("prior"), binned(counts)
         if self.device == "cpu":
-            return self._checked(rows, _compiled(path, [prepare(rows)])[0])
+            return self._checked(rows, _compiled(load_layers(path), [prepare(rows)])[0])
         return self._checked(rows, _through_pytorch(path, self.device, [rows])[0])
 
     def _checked(self, rows: Counts, answer: Answer) -> Estimate:
@@ -149,9 +148,10 @@ class PriorTransformer:
             for batch in _batches(tables, 512):
                 yield from map(self._checked, batch, _through_pytorch(path, self.device, batch))
             return
+        layers = load_layers(path)
         with ThreadPoolExecutor(1) as thread:
             started = (
-                (batch, thread.submit(_compiled, path, [*map(prepare, batch)]))
+                (batch, thread.submit(_compiled, layers, [*map(prepare, batch)]))
                 for batch in _batches(tables, 16)
             )
             waiting: deque[tuple[list[Counts], Future[list[Answer]]]] = deque(islice(started, 2))
