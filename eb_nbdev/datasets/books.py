@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_book', 'split_words']
 
-# %% ../../nbs/datasets/books.ipynb #3565c242
+# %% ../../nbs/datasets/books.ipynb #67c165d3
 import os
 import re
 
@@ -15,7 +15,7 @@ import pandas as pd
 from .text import read_lines
 from ..errors import InputError
 
-# %% ../../nbs/datasets/books.ipynb #2c322d96
+# %% ../../nbs/datasets/books.ipynb #b3bb91c1
 _START = re.compile(r"\s*\*{3}\s*START OF TH(E|IS) PROJECT GUTENBERG", re.IGNORECASE)
 _END = re.compile(r"\s*(\*{3}\s*)?END OF (THE |THIS )?PROJECT GUTENBERG", re.IGNORECASE)
 
@@ -25,9 +25,11 @@ def read_book(path: str | os.PathLike[str]) -> list[str]:
     lines = read_lines(path)
     start = next((i + 1 for i, line in enumerate(lines) if _START.match(line)), 0)
     end = next((i for i in range(start, len(lines)) if _END.match(lines[i])), len(lines))
-    return [line for line in lines[start:end] if line.strip()]
+    if not (text := [line for line in lines[start:end] if line.strip()]):
+        raise InputError(f"{path} holds no text")
+    return text
 
-# %% ../../nbs/datasets/books.ipynb #de41a0d8
+# %% ../../nbs/datasets/books.ipynb #f00a4b96
 def split_words(lines: list[str], *, tokens: int = 2000) -> tuple[pd.DataFrame, float]:
     """Each word's counts `x` in the opening and `y` in the rest, and the ratio of the rest's lines to the opening's."""
     from sklearn.feature_extraction.text import CountVectorizer  # slow to import

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_hockey_reference']
 
-# %% ../../nbs/datasets/hockey.ipynb #fb44f6f1
+# %% ../../nbs/datasets/hockey.ipynb #293bb36a
 import csv
 import os
 import re
@@ -16,7 +16,7 @@ from ..counts import check_whole
 from .text import read_lines
 from ..errors import InputError, reject_rows
 
-# %% ../../nbs/datasets/hockey.ipynb #332ab430
+# %% ../../nbs/datasets/hockey.ipynb #ce382439
 _COLUMNS = {"player": "name", "tm": "team", "team": "team", "pos": "pos", "gp": "games", "g": "goals"}
 _ID_COLUMNS = dict.fromkeys(("-9999", "player-additional"), "player_id")
 
@@ -53,18 +53,23 @@ def _cells(path: str | os.PathLike[str]) -> pd.DataFrame:
         raise InputError(f"{path} has a header but no skaters")
     return pd.DataFrame.from_dict(rows, orient="index")
 
-# %% ../../nbs/datasets/hockey.ipynb #2b835320
+# %% ../../nbs/datasets/hockey.ipynb #3d2cd955
 def read_hockey_reference(path: str | os.PathLike[str]) -> pd.DataFrame:
     """One row for each skater: `player_id`, `name`, `pos`, `games` and `goals`. Errors name rows by line number."""
     rows = _cells(path)
     name, _, suffix = (rows["name"].str.partition("\\")[part] for part in range(3))
     rows = rows.assign(
-        name=name.str.rstrip("*"), player_id=rows.get("player_id", suffix), pos=rows.pos.str.upper()
+        name=name.str.rstrip("*"),
+        player_id=rows.get("player_id", suffix),
+        pos=rows.pos.str.normalize("NFKC").str.upper().str.rstrip("."),
     )
     rule = (
         f"Each skater in {path} needs his id, since names are shared; export the table as CSV, which has ids"
     )
     reject_rows((rows.player_id == "").to_numpy(), rows["name"].to_numpy(), rule, rows.index)
+    known = rows.pos.str.fullmatch(r"([CDFG]|[LR]?W)([/,-] ?([CDFG]|[LR]?W))*|")
+    rule = f"The positions in {path} must be C, LW, RW, W, F or D"
+    reject_rows(~known.to_numpy(bool), rows.pos.to_numpy(), rule, rows.index)
     for column in ("games", "goals"):
         rows[column] = check_whole(rows[column], f"The {column} in {path}", rows.index)
     total = rows.team.str.fullmatch(r"TOT|\dTM", flags=re.IGNORECASE)

@@ -24,10 +24,9 @@ from ..transformer.training import train
 # %% ../../nbs/evaluation/contenders.ipynb #7c10271a
 @dataclass(frozen=True)
 class Contender:
-    """A model after its `first` round and its `last`, and a `report` of how it stands against the NPMLE."""
+    """A trained `model`, and a `report` of how it stands against the NPMLE."""
 
-    first: ThesisTransformer
-    last: ThesisTransformer
+    model: ThesisTransformer
     report: dict[str, Any]
 
 
@@ -52,23 +51,23 @@ def train_contender(
     config, task, plan = replace(config, **shape), replace(task, family=family), replace(plan, steps=steps)
     if recipe == "short":
         plan = replace(plan, batch=8, learning_rate=6e-3, warm_up=30)
-    network, models = ThesisNetwork(config, seed), []
+    network = ThesisNetwork(config, seed)
     for number in range(rounds):
         plan = replace(plan, seed=1000 * seed + number)
         path = Path(folder, "models", f"{digest(config, task, plan)}.safetensors")
         train(network, task, plan, path, device=device, progress=False)
-        models.append(ThesisTransformer(path, device=device))
+        model = ThesisTransformer(path, device=device)
         # The next seed's priors, so that the choice of when to stop does not favour the experiment's own.
-        rivals: Methods = {"model": models[-1], "npmle": "npmle"}
+        rivals: Methods = {"model": model, "npmle": "npmle"}
         losses = measure_regret(family, rivals, priors=held_out, seed=seed + 1, folder=folder)
         if (t := float(paired_t(losses, "model").t["npmle"])) > 2:
             break
     report = {
         "parameters": sum(parameter.numel() for parameter in network.parameters()),
-        "steps": steps * len(models),
+        "steps": steps * (number + 1),
         "own regret": float(losses["model"].mean()),
         "NPMLE's": float(losses["npmle"].mean()),
         "t": t,
         "beats NPMLE": t > 2,
     }
-    return Contender(models[0], models[-1], report)
+    return Contender(model, report)

@@ -36,7 +36,7 @@ Methods = Iterable[str | Estimator] | Mapping[str, str | Estimator]
 def line_up(methods: Methods, device: str = "cpu") -> dict[str, Estimator]:
     """An estimator for each label. Networks that are given by name run on `device`."""
     names = [methods] if isinstance(methods, str) else methods
-    labelled = names if isinstance(names, Mapping) else {getattr(m, "name", m): m for m in names}
+    labelled = names if isinstance(names, Mapping) else {str(getattr(m, "name", m)): m for m in names}
     if not labelled or (isinstance(names, Sized) and len(labelled) < len(names)):
         raise InputError("Expected one or more methods with different names; to label them, pass a mapping")
     found = {}

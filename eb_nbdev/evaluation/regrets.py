@@ -59,7 +59,7 @@ def draw_samples(prior: Prior, trial: int, *, n: int, repeats: int, seed: int) -
         drawn.append((table, mean, float(np.mean((rates - mean[position]) ** 2))))
     seen = np.unique(np.concatenate([table.count for table, _, _ in drawn]))
     oracle = prior.posterior(seen).mean
-    return [Sample(table, oracle[np.searchsorted(seen, table.count)], *truth) for table, *truth in drawn]
+    return [Sample(t, oracle[np.searchsorted(seen, t.count)], rate, spread) for t, rate, spread in drawn]
 
 # %% ../../nbs/evaluation/regrets.ipynb #0f76dd43
 def _score(estimator: Estimator, samples: Sequence[Sample]) -> list[tuple[float, float]]:
