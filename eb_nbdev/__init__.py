@@ -79,7 +79,7 @@ def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"eb_nbdev.{module}"), name)
-    if name in ("binomial", "regression"):
+    if name in ("binomial", "regression", "theory"):
         return import_module(f"eb_nbdev.{name}")
     raise AttributeError(f"module 'eb_nbdev' has no attribute {name!r}")
 

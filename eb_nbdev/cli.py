@@ -152,6 +152,10 @@ def _parser() -> argparse.ArgumentParser:
         help="put no apostrophe before text that looks like a formula",
     )
     add("--save-fit", metavar="FIT.json", help="also save the prior, for --reuse")
+    add = estimate.add_argument_group(
+        "when FILE is a folder of Parquet files, and OUT a new folder"
+    ).add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster (default: this machine's threads)")
 
     compare = command("compare", "Score the methods on these counts.", "[-o OUT]")
     add = _add_comparison(compare)

@@ -17,7 +17,7 @@ import pandas as pd
 
 from .analysis.answers import Questions, beside
 from .analysis.frames import Roles, column, listed, locate
-from .analysis.groups import fit_frame
+from .analysis.groups import fit_frame, fit_table
 from .errors import InputError
 from .files.fits import load_fit, save_fit
 from .files.numbers import Cells, is_text
@@ -77,7 +77,9 @@ def _read(args: Namespace) -> tuple[Cells, pd.DataFrame]:
     cells = read_cells(args.file, whole + real + labels + listed(args.covariates), **options)
     for name in whole + real + labels + listed(args.covariates):
         locate(cells.frame.columns, name)
-    columns = {name: cells.labels(name) for name in labels}
+    columns = {
+        name: cells.labels(name) if name == given.get("label") else cells.categories(name) for name in labels
+    }
     columns |= {name: columns[name].map(str, "ignore") for name in listed(args.categories)}
     columns |= {name: cells.covariate(name) for name in listed(args.covariates)}
     columns |= {name: cells.numbers(name, whole=name in whole) for name in whole + real}
@@ -110,8 +112,31 @@ def _restated(cells: Cells, clean: pd.DataFrame, typed: bool) -> pd.DataFrame:
     return frame
 
 # %% ../nbs/commands.ipynb #2ee3fa3c
+def _estimate_folder(args: Namespace) -> None:
+    from eb_nbdev.files.folders import check_new_folder, read_folder, running_on, write_folder
+
+    for option in ("save_fit", "categories", "sheet", "header_row", "delimiter", "decimal", "encoding"):
+        if getattr(args, option) is not None:
+            raise InputError(f"--{option.replace('_', '-')} cannot be used with a folder of Parquet files")
+    if Path(args.file).resolve() in check_new_folder(args.output).resolve().parents:
+        raise InputError(f"{args.output} is inside the input folder, and would be read as data next time")
+    reuse, frame = _load_reuse(args), read_folder(args.file)
+    options = {
+        name: getattr(args, name) for name in ("method", "log_exposure", "truncate", "censor", "prefix")
+    }
+    with running_on(args.scheduler, progress=not args.quiet):
+        write_folder(
+            fit_table(frame, reuse=reuse, **_take(args, Roles), **_take(args, Questions), **options),
+            args.output,
+        )
+
+# %% ../nbs/commands.ipynb #3bd02dc7
 def estimate(args: Namespace) -> None:
     """Write the table with its result columns."""
+    if Path(args.file).is_dir():
+        return _estimate_folder(args)
+    if args.scheduler is not None:
+        raise InputError(f"--scheduler is for a folder of Parquet files, and {args.file} is not a folder")
     _check_targets(args)
     kind, questions = format_of(args.output), Questions(**_take(args, Questions))
     method, window, reuse = (

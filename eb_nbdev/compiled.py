@@ -8,11 +8,13 @@ __all__ = ['Function', 'LARGE_DISPERSION', 'compiled', 'inlined', 'plain', 'poly
 
 # %% ../nbs/compiled.ipynb #19d398b1
 import math
+import sys
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 from scipy import special
 
@@ -42,7 +44,25 @@ def plain(array: NDArray[Any]) -> NDArray[Any]:
     """Contiguous and writable, since any other kind of array would have its loops compiled over again."""
     return array if array.flags.carray else array.copy()
 
-# %% ../nbs/compiled.ipynb #28edccd9
+# %% ../nbs/compiled.ipynb #40938278
+class _Notice(event.Listener):  # type: ignore[misc]
+    """Tells someone at a terminal, once, why nothing seems to be happening."""
+
+    given = False
+
+    def on_start(self, started: Any) -> None:
+        ours = str(started.data["dispatcher"].py_func.__module__).startswith("eb_nbdev.")
+        if ours and not self.given and sys.stderr and sys.stderr.isatty():
+            self.given = True
+            print("eb_nbdev is compiling for this machine, which it does only once.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
+
+# %% ../nbs/compiled.ipynb #161ddc0f
 _EXP = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ARTANH = tuple(2 / power for power in range(19, 0, -2))
 _LOG_2 = math.log(2)
@@ -92,7 +112,7 @@ def log1p(x: float) -> float:
     """log(1 + x) for a finite x above -1."""
     return _log(1 + x, x)
 
-# %% ../nbs/compiled.ipynb #6dbcffb5
+# %% ../nbs/compiled.ipynb #7c9934d9
 _C0 = (1 / 25515, -139 / 777600, 1 / 2835, 1 / 864, -2 / 135, 1 / 12, -1 / 3)
 _C1 = (1 / 4860, -77 / 77760, 1 / 378, -1 / 288, -1 / 540)
 _C2 = (1 / 1296, -139 / 51840, 25 / 6048)

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eb_nbdev as eb
+from eb_nbdev.cli import main
 
 dd = pytest.importorskip("dask.dataframe", reason="the dask extra is not installed")
 distributed = pytest.importorskip("distributed", reason="the dask extra is not installed")
@@ -130,3 +131,60 @@ def test_a_cluster_survives_killed_workers(cluster, tmp_path):
     assert_same(result, eb.fit_table(frame, **OPTIONS))
     visitors = [int((tmp_path / str(visit)).read_text()) for visit in range(5)]
     assert os.getpid() not in visitors and visitors[1] != visitors[2] and visitors[3] != visitors[4]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    frame = policies(900).assign(code=lambda f: f.index.map("{:05d}".format))
+    (tmp_path / "in").mkdir()
+    for number in range(12):
+        frame[75 * number : 75 * (number + 1)].to_parquet(tmp_path / "in" / f"{number:02d}.parquet")
+    return frame
+
+
+def estimate(tmp_path, *options, output="out"):
+    columns = ["--count", "claims", "--exposure", "years", "--by", "region"]
+    return main(["estimate", str(tmp_path / "in"), *columns, "-o", str(tmp_path / output), *options])
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_the_command_line_on_a_folder(folder, tmp_path, request, on_cluster):
+    options = ["--scheduler", request.getfixturevalue("cluster").scheduler_address] if on_cluster else []
+    assert estimate(tmp_path, *options) == 0
+    written = pd.read_parquet(tmp_path / "out")
+    expected = eb.fit_table(folder, **OPTIONS)
+    assert_same(written.astype(expected.dtypes), expected)
+
+
+def test_subfolders_become_a_column(tmp_path):
+    frame = policies(900)
+    frame.to_parquet(tmp_path / "in", partition_cols="region", index=False)
+    assert estimate(tmp_path) == 0
+    written, expected = pd.read_parquet(tmp_path / "out"), eb.fit_table(frame, **OPTIONS)
+    expected = expected.sort_values("region", kind="stable")
+    assert written.region.astype(int).tolist() == expected.region.tolist()
+    assert_allclose(written.rate.to_numpy(float), expected.rate)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda frame, path: frame.assign(extra=1).to_parquet(path), "'extra' is absent"),
+        (lambda frame, path: path.write_text("claims\n3\n"), "not a Parquet file"),
+        (lambda frame, path: frame.assign(claims=-1).to_parquet(path), "partition 12"),
+    ],
+)
+def test_a_bad_folder_leaves_nothing_behind(folder, tmp_path, capsys, spoil, message):
+    spoil(folder, tmp_path / "in" / "99.parquet")
+    assert estimate(tmp_path) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert [path.name for path in tmp_path.iterdir()] == ["in"]
+
+
+def test_no_folder_is_overwritten_and_no_file_passed_over_in_silence(folder, tmp_path, capsys):
+    assert estimate(tmp_path, output="in") == estimate(tmp_path, output="in/rated") == 1
+    assert "would be lost" in capsys.readouterr().err
+    (tmp_path / "in" / "late.csv").write_text("claims\n3\n")
+    assert estimate(tmp_path) == 0
+    assert "late.csv" in capsys.readouterr().err
