@@ -101,9 +101,9 @@ class Prediction:
         """The `mean`, `sd`, `lower` and `upper` of the count over all the units."""
         rows, future = self._rows, self._exposure
         units, rate, variance = rows.frequency, self._rate, rows.spread(self._posterior.sd) ** 2
-        expected, pull = units @ (future * rate), units @ (future * (rate - rows.exposure * variance))
+        expected, pull = float(units @ (future * rate)), units @ (future * (rate - rows.exposure * variance))
         shared = pull**2 / self._information if self._information else 0
-        return total_of(expected, expected + units @ (future**2 * variance) + shared, level)
+        return total_of(expected, float(expected + units @ (future**2 * variance) + shared), level)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each unit: `predicted`, then `predicted_lower` and `predicted_upper` if the method has them."""

@@ -88,13 +88,14 @@ class MatrixFit(Mapping[Any, Fit]):
         return len(self._columns)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(self._columns.tolist())
+        yield from self._columns.tolist()
 
     def __getitem__(self, column: Any) -> Fit:
         at = self._columns.get_loc(column)
         counts = self._matrix[:, [at]].toarray().ravel()
         rows = prepare(counts if self._index is None else pd.Series(counts, self._index), self._exposure)
-        return Fit(*self._estimates[at], rows)
+        method, estimate = self._estimates[at]
+        return Fit(method, estimate, rows)
 
     def _gather(self, summary: Callable[[Fit], Any]) -> Any:
         values = np.empty(self._matrix.shape, order="F")

@@ -7,6 +7,7 @@ __all__ = ['PLOTS', 'plot_shrinkage', 'plot_prior', 'plot_top', 'plot_funnel', '
 
 # %% ../../nbs/analysis/plots.ipynb #7eb879f1
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -32,7 +33,7 @@ def _raw(fit: Fit) -> Floats:
     return fit._rows.count / np.where(exposure > 0, exposure, np.nan)
 
 
-def _points(fit: Fit, among: ArrayLike = True) -> Indices:
+def _points(fit: Fit, among: Any = True) -> Indices:
     """One input row for each distinct point that was observed, in order of raw rate."""
     rows, raw = fit._rows, _raw(fit)
     seen = np.flatnonzero(np.isfinite(raw) & (rows.frequency > 0) & among)

@@ -39,7 +39,7 @@ def _many(
 
     def rank(rates: Floats, side: str) -> Floats:
         at = np.searchsorted(pool, rates, "right" if side == "best" else "left")
-        return 1 + (n - 1) * (1 - below[at])
+        return np.asarray(1 + (n - 1) * (1 - below[at]))
 
     rounds, mean = -(-min(draws, max(100, 20 * batch)) // batch), np.zeros(len(example))
     for _ in tqdm(range(rounds), desc="ranks", delay=2, leave=False):
@@ -57,7 +57,7 @@ def ranks(
         raise InputError(f"draws must be a whole number, 1 or more, but is {draws!r}")
     rows = fit._rows
     code, example = rows.alike(rows.scale)
-    units = np.bincount(code, rows.frequency)
+    units = np.bincount(code, rows.frequency).astype(float)
     values, present = np.full((len(units), 3), np.nan), units > 0
     if present.any():
         method = _few if units.sum() <= 2000 else _many

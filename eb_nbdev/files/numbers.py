@@ -6,9 +6,12 @@
 __all__ = ['Cells']
 
 # %% ../../nbs/files/numbers.ipynb #5484f766
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -16,9 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..analysis.frames import column
+from ..analysis.frames import column, folded
 from ..counts import Floats
-from ..errors import InputError, reject_rows
+from ..errors import FitWarning, InputError, reject_rows
 
 # %% ../../nbs/files/numbers.ipynb #45dc70e1
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "–", "—"]
@@ -128,10 +131,25 @@ class Cells:
     def labels(self, name: Hashable) -> pd.Series:
         """The column as labels: without stray spaces, and missing where blank."""
         cells = column(self.frame, name).astype(object)
-        return cells.map(lambda cell: (cell.strip() or None) if isinstance(cell, str) else cell)
+        tidy = [
+            (" ".join(normalize("NFC", cell).split()) or None) if isinstance(cell, str) else cell
+            for cell in cells
+        ]
+        return pd.Series(tidy, cells.index, object)
+
+    def categories(self, name: Hashable) -> pd.Series:
+        """The column as labels that put rows together, with a warning if two of them look like one."""
+        labels = self.labels(name)
+        first: dict[str, Any] = {}
+        for label in labels.dropna().unique():
+            if (other := first.setdefault(folded(label).rstrip("."), label)) != label:
+                message = f"The column {name!r} has both {other!r} and {label!r}, which count as different"
+                warnings.warn(message, FitWarning, stacklevel=2)
+                break
+        return labels
 
     def covariate(self, name: Hashable) -> pd.Series:
         """The column as numbers if most of it is numeric, and otherwise as labels."""
         readings, blank = _readings(column(self.frame, name))
         numeric = ~(np.isnan(readings["."]) & np.isnan(readings[","]))
-        return self.numbers(name) if numeric.sum() > (~blank).sum() / 2 else self.labels(name)
+        return self.numbers(name) if numeric.sum() > (~blank).sum() / 2 else self.categories(name)

@@ -171,7 +171,7 @@ def read_cells(
         return Cells(_parquet(data), None, decimal)
     text = decode(data, encoding)
     delimiter, spaced = guess_dialect(text, names) if delimiter is None else (delimiter, delimiter == " ")
-    rows = records(text, delimiter, spaced=spaced, strict=delimiter != "\t")
+    rows = records(text, delimiter, spaced=spaced)
     return Cells(_frame(rows, names, header_row, text=True), delimiter, decimal)
 
 

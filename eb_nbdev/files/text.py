@@ -11,9 +11,10 @@ import csv
 import io
 import re
 import warnings
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 from ..analysis.frames import folded
 from ..errors import FitWarning, InputError
@@ -57,17 +58,22 @@ def decode(data: bytes, encoding: str | None = None) -> str:
     except UnicodeError as error:
         raise InputError(f"The file is not {encoding} text ({error}). {_NAME_IT}") from None
     if "\0" in text:
-        raise InputError("The file is not text. The formats read are CSV, TSV, xlsx and Parquet")
+        raise InputError(
+            "The file has zero bytes in it, so it is damaged or is not CSV, TSV, xlsx or Parquet"
+        )
     return text
 
 # %% ../../nbs/files/text.ipynb #0eb573ea
 def records(text: str, delimiter: str, *, spaced: bool = False, strict: bool = True) -> Iterator[list[str]]:
     """Each row's cells. With `spaced`, a space after the delimiter is no part of the cell."""
     csv.field_size_limit(max(csv.field_size_limit(), 2**24))
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=spaced, strict=strict
-    )
-    start = 1
+    options: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": spaced, "strict": strict}
+    if delimiter == "\t" and strict and '"' in text:
+        try:
+            deque(csv.reader(io.StringIO(text, newline=""), **options), maxlen=0)
+        except csv.Error:  # many programs write tabs with no quoting, so that a quotation mark is just text
+            options["quoting"] = csv.QUOTE_NONE
+    reader, start = csv.reader(io.StringIO(text, newline=""), **options), 1
     try:
         for row in reader:
             yield row

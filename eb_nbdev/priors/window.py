@@ -102,7 +102,7 @@ class Window:
 
 def window_of(truncate: tuple[int | None, int | None] | None, censor: int | None) -> Window | None:
     """The window that `fit`'s options describe, or None if every count is seen."""
-    if truncate is not None and np.shape(truncate) != (2,):
+    if truncate is not None and np.array(truncate, object).shape != (2,):
         raise InputError(
             f"truncate must be the least and greatest count listed, such as (1, None), but is {truncate!r}"
         )
