@@ -29,9 +29,9 @@ def test_a_single_ranking_is_all_tiers():
     assert plackett_luce(pd.DataFrame([[2, 1, 0]])).tier.to_dict() == {2: 1, 1: 2, 0: 3}
 
 
-def test_a_tie_is_half_a_win():
+def test_a_tie_is_a_win_for_each():
     losses = pd.DataFrame({"a": [0, 0, 0, 1, 1], "b": 1})
-    assert plackett_luce(losses, "b").coefficient["a"] == pytest.approx(np.log(4))
+    assert plackett_luce(losses, "b").coefficient["a"] == pytest.approx(np.log(5 / 2))
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
