@@ -98,15 +98,8 @@ def _restated(cells: Cells, clean: pd.DataFrame, typed: bool) -> pd.DataFrame:
         if typed:
             whole = not np.nansum(values % 1) and values.abs().max() < 2**53
             frame.isetitem(at, values.astype("Int64") if whole else values)
-        elif original.astype("string[pyarrow]").str.contains(
-            r"[^-+.\deE]" if cells.decimal is None else "."
-        ).any() or (
-            pd.to_numeric(original, errors="coerce")
-            .astype(float)
-            .sub(values)
-            .abs()
-            .gt(1e-9 * values.abs())
-            .any()
+        elif not np.allclose(
+            pd.to_numeric(original, errors="coerce").astype(float), values, 1e-12, 0, equal_nan=True
         ):
             frame.isetitem(at, original.astype(object).where(values.isna(), values.map("{:.15g}".format)))
     return frame

@@ -238,9 +238,15 @@ class Fit:
         prior, window, regression = self.prior, window_of(None, censor), self._rows.regression
         self._check_covariates(covariates)
         rows = prepare(
-            counts, exposure, frequency=frequency, covariates=covariates, window=window, regression=regression
+            counts,
+            exposure,
+            frequency=frequency,
+            covariates=covariates,
+            window=window,
+            regression=regression,
+            learned=False,
         )
-        if window is None and self._rows.window is None:
+        if window is None and self._rows.window is None and rows.table.exposure.any():
             warn_if_foreign(prior, rows.table)
         return Fit(self.method, Estimate(prior=prior), rows, learned_from=self._origin)
 
@@ -279,6 +285,6 @@ class Fit:
 
         if kind not in PLOTS:
             raise InputError(f"Unknown kind of plot {kind!r}. Use one of {', '.join(PLOTS)}")
-        if not len(self._rows):
-            kind = "prior"  # all that a fit saved without its rows can show
+        if not self._rows.table.exposure.any():
+            kind = "prior"  # all there is to show, as in a fit that was saved without its rows
         return PLOTS[kind](self, ax=ax, **options)

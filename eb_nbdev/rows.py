@@ -6,7 +6,7 @@
 __all__ = ['Rows', 'prepare']
 
 # %% ../nbs/rows.ipynb #3c6e0d26
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -99,6 +99,14 @@ class Rows:
         return prior._given(count, exposure)
 
 # %% ../nbs/rows.ipynb #ae1bbf81
+def collapse_any(counts: Any, exposure: Any, frequency: Any) -> tuple[Counts, Indices]:
+    """`collapse`, but accepting units of which none has any exposure yet."""
+    if exposure is None or any(value != 0 for column in (exposure, counts) for value in np.ravel(column)):
+        return collapse(counts, exposure, frequency)
+    table, position = collapse(counts, np.ones(np.shape(exposure)), frequency)
+    return replace(table, exposure=0 * table.exposure), position
+
+# %% ../nbs/rows.ipynb #6d0962e4
 def prepare(
     counts: Any,
     exposure: Any = None,
@@ -108,9 +116,11 @@ def prepare(
     log_exposure: bool = False,
     window: Window | None = None,
     regression: Regression | None = None,
+    learned: bool = True,
 ) -> Rows:
     """Check and collapse the columns, with expected counts as the exposures if there are covariates."""
-    table, position = collapse(counts, exposure, frequency)
+    tabulate = collapse if learned else collapse_any
+    table, position = tabulate(counts, exposure, frequency)
     index = counts.index if isinstance(counts, pd.Series) else None
     units = None if frequency is None else check_whole(frequency, most=10**15).astype(float)
     if window is not None:
@@ -126,4 +136,4 @@ def prepare(
             )
         regression = regress(x, e, plain.frequency, frame, log_exposure)
     scale = regression.baseline(frame, e)
-    return Rows(*collapse(x, e * scale, units), index, units, e, scale, regression, window)
+    return Rows(*tabulate(x, e * scale, units), index, units, e, scale, regression, window)

@@ -1,5 +1,10 @@
+import io
+import re
+import shlex
+from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -11,3 +16,41 @@ def real_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real data are not in ../shared/data")
     return SHARED / "data"
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs the command line in an empty folder, and returns its `status`, `out`, `err` and output `table`."""
+    from eb_nbdev.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *more):
+        try:
+            status = main([*shlex.split(command), *map(str, more)])
+        except SystemExit as stop:
+            status = stop.code
+        out, err = capsys.readouterr()
+        err = "".join(line.rpartition("\r")[2] for line in re.findall(r"[^\n]*\n", err))  # no progress bars
+        return Outcome(status, out, err)
+
+    return run
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def table(self):
+        assert self.status == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), dtype=str, keep_default_na=False)
+
+    def refused(self, pattern):
+        """Whether the command failed with no output, and with one line that matches `pattern`."""
+        errors = [line for line in self.err.splitlines() if not line.startswith("warning: ")]
+        assert self.status in (1, 2) and not self.out and len(errors) == 1, self
+        assert re.search(f"^error: .*{pattern}", errors[0]), errors[0]
+        return True

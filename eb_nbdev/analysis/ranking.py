@@ -31,8 +31,10 @@ def _few(
 def _many(
     fit: Fit, example: Indices, units: Floats, level: float, draws: int, rng: np.random.Generator
 ) -> Floats:
+    copies = -(-2000 // len(example))  # a draw costs about the same for a few rows as for 2,000
+    example, units = np.tile(example, copies), np.tile(units / copies, copies)
     posterior, scale, n = fit._rows.posterior(fit.prior, example), fit._rows.scale[example], units.sum()
-    batch = int(np.clip(1_000_000 // len(example), 1, 20 * draws))
+    batch = int(np.clip(1_000_000 // len(example), 1, draws))
     pool = (posterior.sample(batch, rng) * scale).ravel()
     order = np.argsort(pool)
     pool, below = pool[order], np.append(0, np.cumsum(np.tile(units, batch)[order])) / (batch * n)
@@ -46,7 +48,8 @@ def _many(
         rates = posterior.sample(batch, rng) * scale
         mean += (rank(rates, "best") + rank(rates, "worst")).mean(axis=0) / (2 * rounds)
     low, high = (posterior.quantile(q) * scale for q in tails(level))
-    return np.column_stack([mean, np.floor(rank(high, "best")), np.ceil(rank(low, "worst"))])
+    ends = np.column_stack([np.floor(rank(high, "best") + 1e-6), np.ceil(rank(low, "worst") - 1e-6)])
+    return np.column_stack([mean.reshape(copies, -1).mean(axis=0), ends[: len(ends) // copies]])
 
 # %% ../../nbs/analysis/ranking.ipynb #bb88cf8e
 def ranks(

@@ -17,14 +17,14 @@ import numpy as np
 import pandas as pd
 
 from ..atomic import atomic_write
-from ..counts import Counts, check_exposure, collapse
+from ..counts import Counts, check_exposure
 from ..covariates import Regression
 from ..errors import InputError
 from ..estimators.protocol import PRIOR_METHODS, Estimate
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
 from ..priors.window import Window
 from ..result import Fit, Origin
-from ..rows import Rows
+from ..rows import Rows, collapse_any
 
 # %% ../../nbs/files/fits.ipynb #474acca4
 _FORMAT, _VERSION = "eb_nbdev.fit", 1
@@ -131,7 +131,7 @@ def _rows(record: dict[str, Any] | None) -> Rows:
         return Rows(Counts(np.empty(0), np.empty(0), np.empty(0)), np.empty(0, np.int64))
     exposure, index = check_exposure(record["exposure"]), None
     scale = None if record["baseline"] is None else check_exposure(record["baseline"]).reshape(exposure.shape)
-    table, position = collapse(
+    table, position = collapse_any(
         record["count"], exposure * (1 if scale is None else scale), record["frequency"]
     )
     if record["index"] is not None:

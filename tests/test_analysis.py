@@ -1,0 +1,216 @@
+"""Groups, matrices, decisions, comparisons and plots."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse, stats
+
+import eb_nbdev as eb
+from eb_nbdev.analysis.comparison import thin
+from eb_nbdev.analysis.decisions import q_values
+
+pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
+
+
+def simulate(n, seed=0):
+    rng = np.random.default_rng(seed)
+    rates, exposure = rng.gamma(2, 1, n), rng.choice([0.5, 2, 8], n)
+    return rng.poisson(rates * exposure), exposure, rates
+
+
+@pytest.fixture
+def frame():
+    counts, exposure, _ = simulate(90)
+    columns = {"x": counts, "e": exposure, "team": ["a", "b", None] * 30, "year": [1, 2] * 45}
+    return pd.DataFrame(columns, index=[7] * 90)
+
+
+def test_each_group_is_its_own_fit_and_the_table_is_untouched(frame):
+    before = frame.copy()
+    options = {"count": "x", "exposure": "e", "by": ["team", "year"], "method": "gamma"}
+    fits, table = eb.fit_groups(frame, **options), eb.fit_table(frame, **options)
+    assert list(fits)[:3] == [("a", 1), ("b", 2), (None, 1)] and len(fits) == 6
+    rows = (frame.team.isna() & (frame.year == 1)).to_numpy()
+    alone = eb.fit(frame.x[rows], frame.e[rows], method="gamma")
+    assert_allclose(fits[None, 1].mean, alone.mean)
+    assert_allclose(table[rows][["rate", "sd", "lower", "upper"]], alone.to_frame().drop(columns="method"))
+    assert frame.equals(before) and table[list(frame)].equals(before)
+
+
+def test_errors_and_warnings_name_their_groups():
+    frame = pd.DataFrame({"x": [1, 2, 3, 4, 5, -6], "g": list("abcdef")})
+    with pytest.raises(eb.InputError, match="In g f: .*row 5 has -6"):
+        eb.fit_table(frame, count="x", by="g")
+    with pytest.warns(eb.FitWarning) as caught:
+        eb.fit_table(frame[:5], count="x", by="g", method="mle")
+    assert [str(warning.message) for warning in caught] == [
+        "In g a: There is only one unit, so there is nothing to pool. Likewise in g b; g c; g d; and 1 more"
+    ]
+
+
+def test_a_blank_future_exposure_leaves_only_the_forecast_empty(frame):
+    table = eb.fit_table(frame.assign(f=[np.nan, 2.0] * 45), count="x", exposure="e", predict="f")
+    assert table.rate.notna().all() and table.predicted_upper.isna().tolist() == [True, False] * 45
+    assert_allclose(table.predicted[1::2], 2 * table.rate[1::2])
+
+
+def test_reuse_needs_a_prior_for_every_group(frame):
+    fits = eb.fit_groups(frame[frame.year == 1], count="x", by="year", method="gamma")
+    with pytest.raises(eb.InputError, match="In year 2: .*no prior for this group"):
+        eb.fit_table(frame, count="x", by="year", reuse=fits)
+    with pytest.raises(eb.InputError, match="`by`"):
+        eb.fit_table(frame, count="x", reuse=fits)
+
+
+@pytest.mark.parametrize("method", ["gamma", "mle"])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix, sparse.coo_array, pd.DataFrame])
+def test_a_matrix_is_its_columns(form, method):
+    rng = np.random.default_rng(0)
+    exposure = rng.choice([1, 2, 5], 60)
+    counts = rng.poisson(exposure[:, None] * rng.gamma(1, [0, 0.2, 9], (60, 3))).astype(np.uint8)
+    fits = eb.fit_matrix(form(counts), exposure, method=method)
+    assert_allclose(fits.mean, np.column_stack([eb.fit(x, exposure, method=method).mean for x in counts.T]))
+    assert list(fits) == [0, 1, 2] and fits.to_frame().events.tolist() == counts.sum(axis=0).tolist()
+
+
+def test_a_sparse_matrix_is_neither_made_dense_nor_changed():
+    counts = sparse.random_array((50_000, 100), density=0.001, format="csc", rng=0).ceil()
+    counts.data[0] = 0
+    before = counts.copy()
+    eb.fit([1, 2], method="mle")
+    tracemalloc.start()
+    fits = eb.fit_matrix(counts, method="mle")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8e6 and len(fits[99].mean) == 50_000  # dense would be 40 MB
+    assert_array_equal(counts.data, before.data)
+
+
+@pytest.mark.parametrize(
+    ("counts", "exposure", "message"),
+    [
+        (pd.DataFrame({"a": [1, 2], "b": [0, 0.5]}, ["p", "q"]), None, "In column b: .*row q has 0.5"),
+        (sparse.csr_array([[1, np.nan], [0, 1]]), None, "In column 1: .*row 0 has nan"),
+        ([[0, 0], [0, 3]], [1, 0], "In column 1: .*exposure is 0: row 1"),
+        ([[1, 2], [3, 4]], [1, 2, 3], "each of the 2 rows"),
+        (pd.DataFrame({"cell": ["p", "q"], "a": [1, 2]}), None, "only numbers"),
+        ([1, 2], None, "shape"),
+    ],
+)
+def test_a_bad_matrix_is_named(counts, exposure, message):
+    with pytest.raises(eb.InputError, match=message):
+        eb.fit_matrix(counts, exposure)
+
+
+def test_strict_q_values_are_benjamini_and_hochbergs():
+    p = np.random.default_rng(0).beta(0.3, 1, 200).round(2)
+    assert_allclose(q_values(p, np.ones(200), strict=True), stats.false_discovery_control(p))
+
+
+@pytest.mark.parametrize("method", ["auto", "gamma"])
+def test_the_false_discovery_rate_is_near_its_target(method):
+    false, listed = [], []
+    for seed in range(25):
+        counts, exposure, rates = simulate(1000, seed)
+        found = rates[eb.discoveries(eb.fit(counts, exposure, method=method), 3, fdr=0.1).index]
+        false.append(np.mean(found <= 3))
+        listed.append(len(found))
+    assert 0.07 < np.mean(false) < 0.12 and np.mean(listed) > 60
+
+
+def test_a_strict_list_is_nearly_always_empty_when_no_unit_is_above():
+    rng = np.random.default_rng(0)
+    lists = [eb.discoveries(eb.fit(rng.poisson(20, 200), method="mle"), 20, strict=True) for _ in range(200)]
+    assert np.mean([len(found) > 0 for found in lists]) <= 0.12
+
+
+def test_the_npmle_warns_of_its_lists():
+    with pytest.warns(eb.FitWarning, match="NPMLE's few atoms"):
+        eb.discoveries(eb.fit(*simulate(300)[:2], method="npmle"), 3)
+
+
+def test_a_frequency_table_gives_the_decisions_of_its_units():
+    counts, frequency = np.arange(7), np.array([300, 90, 40, 0, 12, 5, 3])
+    table, units = eb.fit(counts, frequency=frequency), eb.fit(np.repeat(counts, frequency))
+    for strict in (False, True):
+        short, long = (eb.discoveries(fit, 1, strict=strict) for fit in (table, units))
+        assert short.frequency.sum() == len(long) > 0
+        assert_allclose(np.repeat(short.q_value, short.frequency), long.q_value)
+    assert_allclose(np.repeat(eb.ranks(table).to_numpy(), frequency, axis=0), eb.ranks(units))
+    assert_allclose(table.predict(2).total(), units.predict(2).total())
+    options = {"methods": ["gamma", "mle"]}
+    assert eb.compare(counts, frequency=frequency, **options).equals(eb.compare(units.counts, **options))
+
+
+@pytest.mark.parametrize("n", [9, 9000])
+def test_units_that_cannot_be_told_apart_share_every_rank(n):
+    ranks = eb.ranks(eb.fit([4] * n, method="gamma"))
+    assert_allclose(ranks["rank"], (n + 1) / 2)
+    assert ranks.rank_lower[0] <= 0.06 * n + 1 and ranks.rank_upper[0] >= 0.94 * n
+
+
+def test_clear_differences_give_exact_ranks():
+    ranks = eb.ranks(eb.fit(pd.Series({"b": 500, "a": 9000, "c": 3}), method="gamma"))
+    assert ranks.T.to_dict("list") == {"b": [2, 2, 2], "a": [1, 1, 1], "c": [3, 3, 3]}
+
+
+def test_thinning_keeps_every_event_and_unit_and_deals_fairly():
+    count, units = np.array([0, 3, 3, 500]), np.array([10**12, 10**6, 2, 1])
+    source, dealt, copies = thin(count, units, 4, np.random.default_rng(0))
+    assert_array_equal(dealt.sum(axis=1), count[source])
+    assert_array_equal(np.bincount(source, copies), units)
+    for fold in dealt[source == 1].T:
+        assert_allclose(
+            np.bincount(fold, copies[source == 1]) / 1e6, stats.binom.pmf(range(4), 3, 0.25), atol=0.002
+        )
+    assert len(source) < 30
+
+
+def test_the_standard_error_of_a_comparison_is_its_spread_over_data_sets():
+    methods = {"truth": eb.Oracle(eb.GammaPrior(shape=2, mean=2)), "raw": "mle"}
+    runs = [
+        eb.compare(*simulate(400, seed)[:2], methods=methods, folds=3, seed=seed).loc["raw"]
+        for seed in range(40)
+    ]
+    assert_allclose(np.mean([run.behind_se for run in runs]), np.std([run.behind for run in runs]), rtol=0.3)
+
+
+def test_a_second_period_is_scored_where_it_is_known():
+    scores = eb.compare([1, 4, 9, 2], future=[2, 1, None, 2], future_exposure=[1, 1, None, 1], methods="mle")
+    assert_allclose(scores.rmse, np.sqrt(10 / 3))
+
+
+def test_the_methods_compared_suit_the_exposures():
+    counts, exposure, _ = simulate(100)
+    assert set(eb.compare(counts, exposure, folds=2).index) == {"auto", "npmle", "gamma", "mle"}
+    assert {"robbins", "erm", "t24r"} < set(
+        eb.compare(counts, groups=exposure, exposure=exposure, folds=2).index
+    )
+
+
+@pytest.mark.parametrize("method", ["auto", "npmle"])
+@pytest.mark.parametrize(
+    ("counts", "options"),
+    [
+        ([0] * 5, {}),
+        ([0, 1, 2, 3, 4] * 20 + [10**6], {}),
+        ([0, 2, 9, 1], {"exposure": [0, 1e-6, 2e-6, 1e-3]}),
+        ([1, 9, 2, 30, 4, 0], {"covariates": {"z": [0, 1, 0, 1, 0, 1]}}),
+    ],
+    ids=["zeros", "giant", "exposures", "covariates"],
+)
+def test_every_plot_draws_on_the_axes_that_it_is_given(counts, options, method):
+    fit, kinds = (
+        eb.fit(counts, method=method, **options),
+        ["shrinkage", "prior", "top", "funnel", "rootogram"],
+    )
+    for ax, kind in zip(Figure().subplots(5), kinds, strict=True):
+        with warnings.catch_warnings(action="error"):
+            assert fit.plot(ax, kind=kind) is ax
+        assert ax.has_data() and ax.get_xlabel() and np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
+    assert "The highest rates" in fit._repr_html_()

@@ -1,0 +1,120 @@
+"""Covariates, incomplete tables, and a prior applied to other units."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+
+import eb_nbdev as eb
+
+pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
+
+
+@pytest.fixture(scope="module")
+def drivers():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.uniform(18, 70, 2000), "area": rng.choice(["city", "farm"], 2000)})
+    frame["years"] = rng.lognormal(1, 0.8, 2000)
+    baseline = np.exp(1 - 0.03 * frame.age - 0.5 * (frame.area == "farm")) * frame.years**0.3
+    frame["truth"] = baseline * rng.gamma(4, 0.25, 2000)
+    return frame.assign(claims=rng.poisson(frame.truth * frame.years))
+
+
+def adjusted(frame, **options):
+    return eb.fit(frame.claims, frame.years, covariates=frame[["age", "area"]], log_exposure=True, **options)
+
+
+def test_covariates_recover_the_effects_and_honest_intervals(drivers):
+    fit = adjusted(drivers)
+    assert ((fit.coefficients.coefficient - [1, -0.03, -0.5, 0.3]).abs() < 3 * fit.coefficients.se).all()
+    assert_allclose(drivers.truth.between(*fit.interval(0.9)).mean(), 0.9, atol=0.03)
+    assert_allclose(fit.ratio.mean * fit.baseline, fit.mean)
+    assert_allclose(fit.prob_above(1.5 * fit.baseline), fit.ratio.prob_above(1.5), atol=1e-6)
+    assert fit.exposure.equals(drivers.years)
+
+
+def test_the_covariates_units_do_not_matter(drivers):
+    other = drivers.assign(age=drivers.age * 1e6 + 1e9, years=drivers.years * 365)
+    assert_allclose(
+        adjusted(other, method="gamma").mean * 365, adjusted(drivers, method="gamma").mean, rtol=1e-5
+    )
+
+
+def test_new_units_are_predicted_from_their_covariates(drivers):
+    fit, new = adjusted(drivers, method="gamma"), drivers.head(3)
+    forecast = fit.predict(new.years, new=True, covariates=new[["age", "area"]])
+    assert_allclose(forecast.mean, fit.prior.mean * fit.baseline[:3] * new.years)
+    with pytest.raises(eb.InputError, match="level that the fit has seen: row 0 has 'moon'"):
+        fit.apply([1], [1], covariates={"age": [30], "area": ["moon"]})
+    with pytest.raises(eb.InputError, match="needs the covariates 'age', 'area'"):
+        fit.apply([1], [1])
+
+
+def test_a_redundant_covariate_is_left_out(drivers):
+    with pytest.warns(eb.FitWarning, match="Left out.*'months', 'one'"):
+        fit = eb.fit(
+            drivers.claims, covariates=drivers[["age"]].assign(months=12 * drivers.age, one=1), method="mle"
+        )
+    assert fit.coefficients.coefficient[["months", "one"]].tolist() == [0, 0]
+
+
+def test_a_prior_applied_in_another_unit_warns(drivers):
+    fit = eb.fit(drivers.claims, drivers.years)
+    with pytest.warns(eb.FitWarning, match="same unit"):
+        fit.apply(drivers.claims, 12 * drivers.years)
+
+
+def test_a_truncated_gamma_fit_is_the_truncated_negative_binomials():
+    x, units = np.arange(1, 9), np.array([300, 260, 190, 120, 80, 40, 30, 12])
+
+    def loss(point):
+        counts = stats.nbinom(np.exp(point[0]), 1 / (1 + np.exp(point[1] - point[0])))
+        return -units @ (counts.logpmf(x) - np.log(counts.cdf(8) - counts.cdf(0)))
+
+    best = optimize.minimize(loss, [0, 0], method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-9})
+    with pytest.warns(eb.FitWarning, match="cannot tell how many units are not listed"):
+        fit = eb.fit(x, frequency=units, truncate=(1, 8), method="gamma")
+    assert_allclose(
+        [fit.prior.shape, fit.prior.mean, fit.log_likelihood], [*np.exp(best.x), -best.fun], rtol=1e-4
+    )
+
+
+@pytest.mark.parametrize("method", ["gamma", "npmle"])
+@pytest.mark.parametrize("window", [{"truncate": (1, None)}, {"truncate": (1, 6)}, {"censor": 5}], ids=str)
+def test_listed_units_get_their_true_mean_rate(method, window):
+    rng = np.random.default_rng(0)
+    rates = rng.gamma(1.5, 1.5, 200_000)
+    counts = np.minimum(rng.poisson(rates), window.get("censor", 10**6))
+    low, high = window.get("truncate", (0, None))
+    classes = pd.Series(rates).groupby(counts).agg(["size", "mean"]).loc[low:high]
+    fit = eb.fit(classes.index, frequency=classes["size"], method=method, **window)
+    assert_allclose(fit.mean[:4], classes["mean"].iloc[:4], rtol=0.04)
+
+
+@pytest.mark.parametrize(("name", "top"), [("corbet_butterflies", 24), ("shakespeare_words", 100)])
+def test_the_classic_tables_without_zeros(real_data, name, top):
+    table = pd.read_csv(real_data / "classic" / f"{name}.csv")
+    gamma, npmle = (
+        eb.fit(table["count"], frequency=table.frequency, truncate=(1, top), method=m)
+        for m in ("gamma", "npmle")
+    )
+    assert npmle.log_likelihood > gamma.log_likelihood and npmle.diagnostics["gap"] < 0.05
+    assert_allclose(npmle.mean[0], 2 * table.frequency[1] / table.frequency[0], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"truncate": (2, None)}, "only counts from 2 up are listed: row 0 has 1"),
+        ({"censor": 2}, "2 means 2 or more: row 2 has 3"),
+        ({"truncate": 1}, "least and greatest"),
+        ({"truncate": (1, 3), "censor": 3}, "not both"),
+        ({"truncate": (1, None), "covariates": [1, 2, 3]}, "cannot be combined"),
+        ({"covariates": [1, None, 3]}, "must not be missing: row 1"),
+        ({"covariates": [1, 2]}, "each of the 3 counts"),
+    ],
+)
+def test_a_bad_model_is_named(options, message):
+    with pytest.raises(eb.InputError, match=message):
+        eb.fit([1, 2, 3], method="gamma", **options)
