@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['readable', 'html_table']
 
-# %% ../nbs/display.ipynb #8346ff9c
+# %% ../nbs/display.ipynb #7a3e2336
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-# %% ../nbs/display.ipynb #037f99b3
+# %% ../nbs/display.ipynb #0aef62ed
 def readable(value: Any) -> str:
     """A number to three significant digits, but with its whole part in full; anything else as text."""
     if pd.isna(value) is True:
@@ -24,6 +24,8 @@ def readable(value: Any) -> str:
     number = float(value)
     if abs(number) < 1e15 and (abs(number) >= 99.95 or number.is_integer()):
         return f"{number + 0.0:,.0f}"
+    if 1e-7 <= abs(number) < 1e-4:  # where "g" would turn to an exponent
+        return f"{number:.{2 - int(np.floor(np.log10(abs(number))))}f}"
     return f"{number:#.3g}"
 
 

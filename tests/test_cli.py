@@ -150,15 +150,15 @@ def test_the_report_is_self_contained_and_text_stays_text(cli, wards):
 @pytest.mark.parametrize(
     ("content", "flags", "pictures", "words"),
     [
-        ("x\n3\n", "", 5, "nothing to pool"),
-        ("x\n0\n0\n0\n", "--method npmle", 5, "no width"),
+        ("x\n3\n", "", 4, "nothing to pool"),
+        ("x\n0\n0\n0\n", "--method npmle", 4, "no width"),
         (
             "x\n1\n5\nNA\n9\n",
             "--method robbins --missing keep --predict 1 --no-compare",
-            3,
+            2,
             "missing value: 1",
         ),
-        ("x,n\n1,118\n2,74\n3,44\n4,24\n", "--frequency n --truncate 1:4 --method gamma", 5, "cannot tell"),
+        ("x,n\n1,118\n2,74\n3,44\n4,24\n", "--frequency n --truncate 1:4 --method gamma", 4, "cannot tell"),
     ],
 )
 def test_a_report_on_awkward_data_says_so(cli, content, flags, pictures, words):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 from scipy import stats
 
@@ -21,11 +21,16 @@ from ..result import Fit
 
 # %% ../../nbs/analysis/plots.ipynb #ced9a08b
 def _axes(ax: Axes | None, height: float = 3.8) -> Axes:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt  # only here, so that a report needs no window system
+    if ax is None:
+        import matplotlib.pyplot as plt  # only here, so that a report needs no window system
 
-    return plt.subplots(figsize=(6, height), layout="constrained")[1]
+        ax = plt.subplots(figsize=(6, height), layout="constrained")[1]
+    for axis in (ax.xaxis, ax.yaxis):
+        if isinstance(ticks := axis.get_major_formatter(), ScalarFormatter):  # long labels would overlap
+            ticks.set_powerlimits((-4, 5))
+            ticks.set_useMathText(True)
+            axis.get_major_locator().set_params(nbins=6)  # type: ignore[call-arg]
+    return ax
 
 
 def _raw(fit: Fit) -> Floats:
@@ -180,7 +185,7 @@ def plot_rootogram(fit: Fit, *, ax: Axes | None = None) -> Axes:
     ax.xaxis.set_major_formatter(FuncFormatter(lambda at, _: names[int(at)] if 0 <= at < len(names) else ""))
     grouped = (np.diff(table.least) > 1).any()
     ax.set(
-        xlabel="count (start of each class)" if grouped else "count",
+        xlabel="count (larger counts are in wider classes)" if grouped else "count",
         ylabel="square root of the number of units",
     )
     ax.legend(loc="upper right")

@@ -105,15 +105,13 @@ def _listing(
 
 
 def _flagged(listing: pd.DataFrame, found: int, questions: Questions) -> dict[str, Any]:
-    limit = f"{questions.threshold:g}{' times their baseline' if questions.relative else ''}"
+    limit = f"{questions.threshold:g}{' times the baseline' if questions.relative else ''}"
     section: dict[str, Any] = {"heading": "Flagged units"}
     rate = f"a false discovery rate of {100 * (questions.fdr or 0):g}%"
     if not found:
-        return section | {
-            "text": f"No unit can be said to have a rate above {limit.replace('their', 'its')}, at {rate}."
-        }
-    text = f"The list of units with a rate above {limit} has {found:,} on it, at {rate}: up to that share of the "
-    text += "list is expected to be there by mistake."
+        return section | {"text": f"No unit can be said to have a rate above {limit}, at {rate}."}
+    text = f"{found:,} {'unit has' if found == 1 else 'units have'} a rate above {limit}, at {rate}: up to that share "
+    text += "of the list is expected to be there by mistake."
     note = f"The first {_MOST_ROWS} rows are shown." if len(listing) == _MOST_ROWS else ""
     return section | {"text": text, "table": listing, "note": note}
 
@@ -136,9 +134,11 @@ def _overview(groups: Sequence[Group], roles: Roles) -> dict[str, Any]:
 
 def _figures(fit: Fit, level: float, flagged: Any) -> list[tuple[str, str, str]]:
     options: dict[str, dict[str, Any]] = {"top": {"level": level}, "funnel": {"highlight": flagged}}
+    skipped = ["prior", "rootogram"] if fit._estimate.prior is None else []
+    skipped += [] if np.ptp(fit._rows.table.exposure) else ["funnel"]
     figures = []
     for kind, (name, caption) in _CAPTIONS.items():
-        if fit._estimate.prior is not None or kind not in ("prior", "rootogram"):
+        if kind not in skipped:
             figure = Figure(figsize=(6, 4.2), layout="constrained")
             fit.plot(figure.subplots(), kind=kind, **options.get(kind, {}))
             figures.append((embedded(figure), name, caption))
@@ -272,7 +272,10 @@ def report(
         )
     if compare and window is not None:
         sections.append(
-            {"heading": "Which method predicts best?", "text": "An incomplete table cannot tell."}
+            {
+                "heading": "Which method predicts best?",
+                "text": "Methods cannot be compared on an incomplete table.",
+            }
         )
     elif compare:
         options = {"future": future, "future_exposure": future_exposure, "seed": seed, "progress": progress}

@@ -131,11 +131,12 @@ class Cells:
     def labels(self, name: Hashable) -> pd.Series:
         """The column as labels: without stray spaces, and missing where blank."""
         cells = column(self.frame, name).astype(object)
+        code, values = pd.factorize(cells)
         tidy = [
             (" ".join(normalize("NFC", cell).split()) or None) if isinstance(cell, str) else cell
-            for cell in cells
+            for cell in values
         ]
-        return pd.Series(tidy, cells.index, object)
+        return pd.Series(pd.Series([*tidy, None], dtype=object).to_numpy()[code], cells.index, object)
 
     def categories(self, name: Hashable) -> pd.Series:
         """The column as labels that put rows together, with a warning if two of them look like one."""

@@ -12,6 +12,7 @@ import os
 import sys
 import warnings
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -45,7 +46,7 @@ def _find_header(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> tuple[i
     return merits.index(max(merits)), max(merits)[0]
 
 # %% ../../nbs/files/reading.ipynb #6e72ab94
-_HEAD, _CHUNK = 200, 100_000
+_HEAD, _CHUNK = 200, 500_000
 
 
 def _frame(
@@ -60,25 +61,34 @@ def _frame(
     header = ["" if cell is None else str(cell) for cell in head[at]]
     if not text:  # a worksheet's rows simply end at their last value
         header += [""] * (max(map(len, source)) - len(header))
-    width, short, parts = len(header), [], []
+    width, numbers, short, parts = len(header), array("q"), [], []
+    cells: list[
+        Any
+    ] = []  # flat, and stored as it grows: a list for each row would cost several times as much
+
+    def store() -> None:
+        block = np.array(cells, object).reshape(-1, width)
+        parts.append(pd.DataFrame(block, dtype="string[pyarrow]" if text else object))
+        cells.clear()
+
     body = tqdm(chain(head[at + 1 :], rows), desc="reading", unit="row", delay=2, leave=False, disable=None)
-    numbered = enumerate(body, at + 2)
-    while chunk := list(islice(numbered, _CHUNK)):
-        chunk = [(number, row) for number, row in chunk if ("".join(row).strip() if text else _filled(row))]
-        for number, row in chunk:
-            if len(row) > width and _filled(row[width:]):
+    for number, row in enumerate(body, at + 2):
+        if not ("".join(row).strip() if text else _filled(row)):
+            continue
+        if len(row) != width:
+            if _filled(row[width:]):
                 raise InputError(
                     f"Row {number} has {len(row)} cells, but the header (row {at + 1}) has {width}. Put quotation "
                     "marks around a cell that holds the delimiter, or set --delimiter or --header-row"
                 )
-            if len(row) != width:
-                short += [number] if text and _filled(header[len(row) :]) else []
-                row[:] = (row + ["" if text else None] * width)[:width]
-        cells = np.array([row for _, row in chunk], object).reshape(-1, width)
-        parts.append(
-            pd.DataFrame(cells, [number for number, _ in chunk], dtype="string[pyarrow]" if text else object)
-        )
-    if not sum(map(len, parts)):
+            short += [number] if text and _filled(header[len(row) :]) else []
+            row = (row + ["" if text else None] * width)[:width]
+        numbers.append(number)
+        cells += row
+        if len(cells) > _CHUNK:
+            store()
+    store()
+    if not numbers:
         raise InputError(f"The table has a header (row {at + 1}) but no rows")
     if short:
         which = (
@@ -87,7 +97,7 @@ def _frame(
         warnings.warn(
             f"{which} fewer cells than the header; the last columns were left empty", FitWarning, stacklevel=4
         )
-    frame = pd.concat(parts)
+    frame = pd.concat(parts).set_axis(np.array(numbers))
     while not header[-1].strip() and not _filled(frame.iloc[:, len(header) - 1]):
         header.pop()  # a delimiter at the end of every line
     return frame.iloc[:, : len(header)].set_axis(header, axis=1)

@@ -16,7 +16,12 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyarrow import parquet
 from tqdm import tqdm
 
 from ..atomic import atomic_write
@@ -24,15 +29,19 @@ from ..errors import FitWarning, InputError
 from .numbers import is_text
 
 # %% ../../nbs/files/writing.ipynb #06def4c1
-_FORMULA = r"\s*[-+=@]|[\t\r]"
-_HARMLESS = r"\s*([-+][0-9.,' " + "\u00a0\u202f" + r"]*([0-9][eE][-+]?[0-9]+)?%?)?\s*"
+_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+_HARMLESS = r"^\s*([-+][0-9.,' \x{a0}\x{202f}]*([0-9][eE][-+]?[0-9]+)?%?)?\s*$"
+
+
+def _matching(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    """Which cells are text that matches `pattern`."""
+    if (found := is_text(cells)).any():
+        found[found] = pc.match_substring_regex(pa.array(cells[found].astype("string[pyarrow]")), pattern)
+    return found
 
 
 def _escaped(cells: pd.Series) -> pd.Series:
-    if not (written := is_text(cells)).any():
-        return cells
-    text = cells[written].astype("string[pyarrow]")
-    written[written] = (text.str.match(f"(?:{_FORMULA})") & ~text.str.fullmatch(_HARMLESS)).to_numpy(bool)
+    written = _matching(cells, _FORMULA) & ~_matching(cells, _HARMLESS)
     if not written.any():
         return cells
     values = cells.to_numpy(object, copy=True)
@@ -46,9 +55,7 @@ def _write_text(frame: pd.DataFrame, file: Any, delimiter: str, escape: bool) ->
     if escape:
         header, columns = _escaped(header), [_escaped(cells) for cells in columns]
     # Python quotes a cell for a line feed, but not for a lone carriage return, which would split the row.
-    returns = any(
-        c[is_text(c)].astype("string[pyarrow]").str.contains("\r").any() for c in (header, *columns)
-    )
+    returns = any(_matching(cells, "\r").any() for cells in (header, *columns))
     options = {
         "sep": delimiter,
         "lineterminator": "\n",
@@ -61,9 +68,6 @@ def _write_text(frame: pd.DataFrame, file: Any, delimiter: str, escape: bool) ->
 
 
 def _write_parquet(frame: pd.DataFrame, file: BinaryIO) -> None:
-    import pyarrow as pa
-    from pyarrow import parquet
-
     arrays, names, seen = [], [], Counter[str]()
     for name, cells in frame.items():
         seen[str(name)] += 1

@@ -14,14 +14,14 @@ from .mixture import Prior
 from .window import Window, count_tail
 
 # %% ../../nbs/priors/frequencies.ipynb #3a001577
-_MOST_CLASSES = 40
+_MOST_SINGLE, _MOST_CLASSES = 75, 40
 
 
 def _class_starts(rows: Counts, window: Window) -> Floats:
     least, most = np.quantile(rows.count, [0.001, 0.998], weights=rows.frequency, method="inverted_cdf")
     if rows.count.max() - window.low < _MOST_CLASSES:
         starts = np.arange(window.low, rows.count.max() + 2)
-    elif most - window.low < _MOST_CLASSES:
+    elif most - window.low < _MOST_SINGLE:
         starts = np.arange(window.low, most + 2)
     else:
         starts = np.round(np.linspace(least**0.5, (most + 1) ** 0.5, _MOST_CLASSES) ** 2)
