@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 ENV := .venv/.installed
 
-.PHONY: demo test lab export lint check-sync docs experiment publish quarto
+.PHONY: demo test lab export lint check-sync docs experiment bench publish quarto
 
 $(ENV): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -47,6 +47,9 @@ experiment: $(ENV)
 	@test -f nbs/experiments/$(NAME).ipynb || { echo "Set NAME to one of:" $(basename $(notdir $(wildcard nbs/experiments/*.ipynb))); exit 2; }
 	mkdir -p out
 	$(BIN)/papermill nbs/experiments/$(NAME).ipynb out/$(NAME).ipynb --stderr-file /dev/stderr $(ARGS)
+
+bench:
+	$(MAKE) experiment NAME=benchmarks
 
 # Put the outputs of the last `make experiment NAME=...` on the site.
 publish: $(ENV)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ..compiled import plain
-from ..counts import Counts, binned
+from ..counts import Counts, Floats, binned
 from ..errors import FitWarning
 from .npmle import TooWideError, solve_npmle
 from ..priors.loops import log_likelihood, scaled_likelihood
@@ -32,16 +32,31 @@ def _blend(prior: Prior, other: Prior, share: float) -> Prior:
     )
 
 
-def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:
-    """EM on the weights until the log-likelihood reaches `goal`. Returns the prior and its log-likelihood."""
+def _likelihood(prior: Prior, rows: Counts) -> tuple[Floats, float]:
+    """The matrix (rows, components), and the log-likelihood that its scaling leaves out."""
     likelihood, table = np.empty((len(rows), len(prior.means))), (plain(rows.count), plain(rows.exposure))
-    offset = rows.frequency @ scaled_likelihood(*table, prior.means, prior.dispersions, 1e-87, likelihood)
-    weights = prior.weights
-    for step in range(steps + 1):
-        fitted = likelihood @ weights
-        if (reached := offset + rows.frequency @ np.log(fitted)) >= goal or step == steps:
+    return likelihood, rows.frequency @ scaled_likelihood(
+        *table, prior.means, prior.dispersions, 1e-87, likelihood
+    )
+
+
+def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:
+    """Reweight until the log-likelihood reaches `goal`. Returns the prior and its log-likelihood."""
+    (likelihood, offset), share = _likelihood(prior, rows), np.sqrt(rows.frequency / rows.n)
+    weights, damping = prior.weights, 1.0
+    reached = offset + rows.frequency @ np.log(likelihood @ weights)
+    for _ in range(steps):
+        if reached >= goal:
             break
-        weights = np.maximum(weights * (rows.frequency / rows.n / fitted @ likelihood), 1e-60)
+        root = np.sqrt(weights)
+        design = likelihood * root * (share / (likelihood @ weights))[:, None]
+        step = np.linalg.solve(design.T @ design + damping * np.eye(len(root)), share @ design - root)
+        trial = np.maximum(weights * np.exp(np.clip(step / root, -3, 3)), 1e-60)
+        trial /= trial.sum()
+        if (value := offset + rows.frequency @ np.log(likelihood @ trial)) > reached:
+            weights, reached, damping = trial, value, max(damping / 3, 1e-12)
+        else:
+            damping *= 8
     return Prior(weights=weights, means=prior.means, dispersions=prior.dispersions), float(reached)
 
 # %% ../../nbs/estimators/guard.ipynb #b0b83f68
@@ -58,8 +73,12 @@ def _guard_wide(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
         dispersions=np.full(len(cells), (width / 2) ** 2),
     )
     rows = binned(rows, floor=max(np.sqrt(np.median(prior.dispersions)), width / 2) / 4)
-    better, benchmark = _climb(_blend(prior, histogram, 0.01), rows, np.inf, 20)
-    shortfall = max(benchmark - _log_likelihood(prior, rows), 0)
+    start = _blend(prior, histogram, 0.01)
+    likelihood, weights = _likelihood(start, rows)[0], start.weights
+    for _ in range(20):
+        weights = np.maximum(weights * (rows.frequency / rows.n / (likelihood @ weights) @ likelihood), 1e-60)
+    better = Prior(weights=weights, means=start.means, dispersions=start.dispersions)
+    shortfall = max(_log_likelihood(better, rows) - _log_likelihood(prior, rows), 0)
     allowance = 5 + min(float((better.weights * rows.n > 0.02).sum()), 3 * rows.n)
     verdict = {"guard": "passed" if shortfall <= allowance else "repaired", "benchmark": "em"}
     return prior if shortfall <= allowance else better, verdict | {
@@ -83,8 +102,8 @@ def guard(prior: Prior, rows: Counts) -> tuple[Prior, dict[str, Any]]:
     found = {"benchmark": "npmle", "shortfall": shortfall, "allowance": allowance}
     if shortfall <= allowance:
         return prior, {"guard": "passed", **found}
-    for share in (0.01, 0.1, 0.3, 0.6, 0.9):
-        repaired, reached = _climb(_blend(prior, npmle, share), rows, benchmark - allowance / 2, 100)
+    for share in (0.01, 0.5):
+        repaired, reached = _climb(_blend(prior, npmle, share), rows, benchmark - allowance / 8, 60)
         if benchmark - reached <= allowance / 2:
             return repaired, {"guard": "repaired", **found}
     warnings.warn(
