@@ -7,6 +7,7 @@ __all__ = ['estimate', 'compare', 'report']
 
 # %% ../nbs/commands.ipynb #23262a7a
 import sys
+import warnings
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -16,9 +17,9 @@ import numpy as np
 import pandas as pd
 
 from .analysis.answers import Questions, beside
-from .analysis.frames import Roles, column, listed, locate
+from .analysis.frames import Roles, column, folded, listed, locate
 from .analysis.groups import fit_frame, fit_table
-from .errors import InputError
+from .errors import FitWarning, InputError
 from .files.fits import load_fit, save_fit
 from .files.numbers import Cells, is_text
 from .files.reading import read_cells, warn_of_total
@@ -77,6 +78,10 @@ def _read(args: Namespace) -> tuple[Cells, pd.DataFrame]:
     cells = read_cells(args.file, whole + real + labels + listed(args.covariates), **options)
     for name in whole + real + labels + listed(args.covariates):
         locate(cells.frame.columns, name)
+    if isinstance(ahead := given.get("predict"), float) and f"{ahead:g}" in map(folded, cells.frame.columns):
+        place = locate(cells.frame.columns, f"{ahead:g}") + 1
+        message = f"--predict {ahead:g} was read as a number. For the column of that name, write '#{place}'"
+        warnings.warn(message, FitWarning, stacklevel=2)
     columns = {
         name: cells.labels(name) if name == given.get("label") else cells.categories(name) for name in labels
     }

@@ -146,6 +146,7 @@ def test_a_flag_or_another_column_settles_it(cli, content, flags, years):
     ("content", "flags", "message"),
     [
         (CLEAN + "Total,,1261,2075\n", "", "last row (6) looks like a total"),
+        ("claims,years,2025\n1,1,3\n9,2,4\n", "--predict 2025", "write '#3'"),
         ("claims,years,note\n1,1,a\n9,2\n", "", "Row 3 has fewer cells"),
         ("claims,years,name\n1,1,Иван\n9,2,Пётр\n".encode("cp1251"), "", "--encoding"),
         ("claims,years,area\n1,1,North\n9,2,NORTH\n", "--by area", "both 'North' and 'NORTH'"),
