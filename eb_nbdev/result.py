@@ -66,17 +66,14 @@ class Fit:
         self,
         method: str,
         estimate: Estimate,
-        rows: Any,
-        position: Any = None,
+        rows: Rows,
         *,
         learned_from: Origin | None = None,
     ) -> None:
         self.method = method
         self.diagnostics: dict[str, Any] = dict(estimate.diagnostics)
         self._estimate, self._learned_from = estimate, learned_from
-        self._rows: Rows = (
-            rows if position is None else Rows(rows, position)
-        )  # what `collapse` returns will do
+        self._rows = rows
 
     def __repr__(self) -> str:
         return f"Fit(method={self.method!r}, rows={len(self._rows):,}, prior={self._estimate.prior})"

@@ -95,7 +95,16 @@ def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
     """Run both checks on a fitted prior, warn of what they find, and return their statistics."""
     observed, rows = counts.observed(), binned(counts)
     statistic, bins = chi_square(prior, observed)
-    if _misfits(statistic, bins):
+    z, correlation = exposure_trend(prior, rows)
+    if abs(z) > 4 and abs(correlation) >= 0.05:
+        warnings.warn(
+            f"Rates tend to be {'higher' if z > 0 else 'lower'} where the exposure is larger, so one prior does not "
+            "suit every unit, and the intervals of those with little exposure may miss. Consider fitting similar "
+            f"exposures as groups, or log exposure as a covariate (z = {z:.1f})",
+            FitWarning,
+            stacklevel=4,
+        )
+    elif _misfits(statistic, bins):  # a trend spoils the frequencies too, and is then the cause to name
         try:
             unfit = _misfits(
                 *chi_square(solve_npmle(rows, 0.05 + 1e-11 * rows.n, most_points=750)[0], observed)
@@ -109,13 +118,4 @@ def check_suitability(prior: Prior, counts: Counts) -> dict[str, Any]:
         )
         message = f"{cause}. Do not rely on the intervals (chi-square {statistic / bins:.1f} per bin)"
         warnings.warn(message, FitWarning, stacklevel=4)
-    z, correlation = exposure_trend(prior, rows)
-    if abs(z) > 4 and abs(correlation) >= 0.05:
-        warnings.warn(
-            f"Rates tend to be {'higher' if z > 0 else 'lower'} where the exposure is larger, so one prior does not "
-            "suit every unit, and the intervals of those with little exposure may miss. Consider fitting similar "
-            f"exposures as groups, or log exposure as a covariate (z = {z:.1f})",
-            FitWarning,
-            stacklevel=4,
-        )
     return {"chi_square_per_bin": statistic / bins, "exposure_z": z}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['draw_exposures', 'simulate']
 
-# %% ../../nbs/evaluation/simulation.ipynb #90023264
+# %% ../../nbs/evaluation/simulation.ipynb #a2abf744
 import warnings
 from collections.abc import Mapping
 
@@ -13,13 +13,13 @@ import numpy as np
 import pandas as pd
 
 from ..api import fit
-from ..counts import Floats, collapse
+from ..counts import Floats
 from ..errors import FitWarning
-from ..estimators.protocol import Estimate, Estimator
+from ..estimators.oracle import Oracle
+from ..estimators.protocol import Estimator
 from .scenarios import Scenario
-from ..result import Fit
 
-# %% ../../nbs/evaluation/simulation.ipynb #933c3fdb
+# %% ../../nbs/evaluation/simulation.ipynb #2506772a
 def draw_exposures(n: int, spread: float, rng: np.random.Generator) -> Floats:
     """Log-normal exposures with this log sd, on steps of a tenth of it so that rows can collapse."""
     return np.exp(spread * np.round(rng.standard_normal(n), 1))
@@ -42,7 +42,7 @@ def simulate(
         prior = scenario(rng)
         rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else None
         counts = rng.poisson(rates if exposure is None else rates * exposure)
-        oracle = Fit("oracle", Estimate(prior=prior), *collapse(counts, exposure))
+        oracle = fit(counts, exposure, method=Oracle(prior))
         with warnings.catch_warnings(action="ignore", category=FitWarning):
             fits = {name: fit(counts, exposure, method=method) for name, method in methods.items()}
         for name, result in (fits | {"oracle": oracle}).items():

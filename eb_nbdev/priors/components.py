@@ -107,10 +107,13 @@ class Mixtures:
         value[near] = (special.gammaincc if upper else special.gammainc)(shape, shape * ratio[near])
         return np.minimum(self._average(value), 1)
 
+    @cached_property
+    def _cumulative(self) -> Floats:
+        return np.concatenate([[0], np.cumsum(self.weight)])
+
     def _component_at(self, q: Floats | float) -> Indices:
         """For each row, the first component at which the weights add up to `q`."""
-        starts = self.start
-        total = np.concatenate([[0], np.cumsum(self.weight)])
+        starts, total = self.start, self._cumulative
         found: Indices = np.clip(
             np.searchsorted(total, total[starts[:-1]] + q) - 1, starts[:-1], starts[1:] - 1
         )
