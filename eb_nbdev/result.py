@@ -74,6 +74,7 @@ class Fit:
         self.diagnostics: dict[str, Any] = dict(estimate.diagnostics)
         self._estimate, self._learned_from = estimate, learned_from
         self._rows = rows
+        self._summarised: tuple[float | None, dict[str, Floats]] = None, {}
 
     def __repr__(self) -> str:
         return f"Fit(method={self.method!r}, rows={len(self._rows):,}, prior={self._estimate.prior})"
@@ -257,7 +258,10 @@ class Fit:
         low, high = tails(level)
         if self._estimate.mean is not None:
             return {"rate": self._estimate.mean}
-        return dict(zip(("rate", "sd", "lower", "upper"), self._posterior._summary(low, high), strict=True))
+        if self._summarised[0] != level:
+            columns = zip(("rate", "sd", "lower", "upper"), self._posterior._summary(low, high), strict=True)
+            self._summarised = level, dict(columns)
+        return self._summarised[1]
 
     def top(self, n: int = 10, *, level: float = 0.9) -> pd.DataFrame:
         """The `n` rows with the highest estimated rates, with their counts, raw rates and intervals."""

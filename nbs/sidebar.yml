@@ -42,6 +42,7 @@ website:
               - summary.ipynb
               - display.ipynb
               - analysis/frames.ipynb
+              - analysis/summaries.ipynb
               - analysis/page.ipynb
               - files/text.ipynb
               - files/numbers.ipynb

@@ -8,9 +8,9 @@ __all__ = ['fit_each', 'fit_groups', 'fit_table']
 # %% ../../nbs/analysis/groups.ipynb #75a46f2f
 import re
 import warnings
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -19,8 +19,9 @@ from tqdm import tqdm
 
 from .answers import Group, Questions, beside
 from .frames import Roles, column, listed
+from .summaries import summarised
 from ..api import choose, finish
-from ..counts import Indices
+from ..counts import Counts, Indices
 from ..errors import InputError
 from ..estimators.protocol import Estimator
 from ..priors.window import Window, window_of
@@ -33,6 +34,7 @@ class _Messages:
 
     def __init__(self) -> None:
         self._kinds: dict[tuple[type[Warning], str], list[tuple[str, str]]] = defaultdict(list)
+        self._named: InputError | None = None
 
     @contextmanager
     def about(self, label: str) -> Iterator[None]:
@@ -40,7 +42,10 @@ class _Messages:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 yield
         except InputError as error:
-            raise (InputError(f"In {label}: {error}") if label else error) from None
+            if label and error is not self._named:  # a later group's error passes through an earlier one's
+                self._named = InputError(f"In {label}: {error}")
+                raise self._named from None
+            raise
         for warning in caught:
             text = str(warning.message)
             self._kinds[warning.category, re.sub(r"[-\d.,]+", "", text)].append((label, text))
@@ -57,36 +62,25 @@ def fit_each(
     parts: Sequence[tuple[str, Callable[[], Rows]]], estimator: Estimator, progress: bool
 ) -> Iterator[Fit]:
     """A fit for each part, given as its name and a function that prepares its rows."""
-    messages, waiting = _Messages(), iter(parts)
-    each = getattr(
-        estimator, "_estimate_each", partial(map, estimator.estimate)
-    )  # some take tables in batches
-    with tqdm(
-        total=len(parts), unit="fit", delay=2, leave=False, disable=not progress or len(parts) < 2
-    ) as bar:
-        while batch := _next_batch(waiting, messages):
-            estimates = each([rows.table for _, rows in batch])
-            for label, rows in batch:
-                with messages.about(label):
-                    result = finish(estimator, rows, next(estimates))
-                bar.update()
-                yield result
+    messages, prepared = _Messages(), deque[Rows]()
+
+    def tables() -> Iterator[Counts]:
+        for label, make_rows in parts:
+            with messages.about(label):
+                prepared.append(make_rows())
+            yield prepared[-1].table
+
+    # An estimator that takes tables in batches reads ahead, and works on them while the caller handles its fits.
+    estimates = getattr(estimator, "_estimate_each", partial(map, estimator.estimate))(tables())
+    for label, _ in tqdm(parts, unit="fit", delay=2, leave=False, disable=not progress or len(parts) < 2):
+        with messages.about(label):
+            estimate = next(estimates)
+            result = finish(estimator, prepared.popleft(), estimate)
+        yield result
     messages.issue()
 
-
-def _next_batch(
-    parts: Iterator[tuple[str, Callable[[], Rows]]], messages: _Messages
-) -> list[tuple[str, Rows]]:
-    """As many prepared parts as hold about a million rows."""
-    batch, size = [], 0
-    while size < 1_000_000 and (part := next(parts, None)):
-        with messages.about(part[0]):
-            batch.append((part[0], part[1]()))
-        size += len(batch[-1][1])
-    return batch
-
 # %% ../../nbs/analysis/groups.ipynb #a2d33de1
-def picker(frame: pd.DataFrame, roles: Roles) -> Callable[[Indices], dict[str, Any]]:
+def picker(frame: pd.DataFrame, roles: Roles) -> Callable[..., dict[str, Any]]:
     """A function from positions to those rows' columns, as the arguments of `fit`."""
     counts, names = column(frame, roles.count).to_numpy(), listed(roles.covariates)
     given = {"exposure": roles.exposure, "frequency": roles.frequency}
@@ -95,10 +89,10 @@ def picker(frame: pd.DataFrame, roles: Roles) -> Callable[[Indices], dict[str, A
         pd.DataFrame({name: column(frame, name).array for name in names}, frame.index) if names else None
     )
 
-    def pick(rows: Indices) -> dict[str, Any]:
+    def pick(rows: Indices, labelled: bool = True) -> dict[str, Any]:
         at = slice(None) if len(rows) == len(frame) else rows
         return {
-            "counts": pd.Series(counts[at], frame.index[at], copy=False),
+            "counts": pd.Series(counts[at], frame.index[at], copy=False) if labelled else counts[at],
             "covariates": None if covariates is None else covariates.iloc[at],
             **{role: values[at] for role, values in arrays.items()},
         }
@@ -138,17 +132,26 @@ def fit_frame(
     window: Window | None = None,
     reuse: Fit | Mapping[Any, Fit] | None = None,
     progress: bool = True,
+    level: float | None = None,
 ) -> list[Group]:
-    """Each group of `frame`, fitted afresh or with the prior to `reuse`."""
+    """Each group of `frame`, fitted afresh or with the prior to `reuse`.
+
+    A caller that only wants result columns gives their `level`. They are then computed along the way, and the fits
+    carry no row labels.
+    """
     estimator = choose(method, window) if reuse is None else None
     members, pick = roles.split(frame), picker(frame, roles)
     if estimator is not None:
 
         def rows_of(rows: Indices) -> Rows:
+            if level is not None and not listed(roles.covariates):
+                with suppress(InputError):  # an error is found again below, with labels to name its rows
+                    return prepare(**pick(rows, False), log_exposure=log_exposure, window=window)
             return prepare(**pick(rows), log_exposure=log_exposure, window=window)
 
         parts = [(roles.label(key), partial(rows_of, rows)) for key, rows in members.items()]
-        fits = list(fit_each(parts, estimator, progress))
+        each = fit_each(parts, estimator, progress)
+        fits = list(each) if level is None else summarised(each, level)
     else:
         assert reuse is not None
         messages, fits = _Messages(), []
@@ -229,5 +232,5 @@ def fit_table(
         from eb_nbdev.analysis.partitions import fit_partitions  # here, since Dask is optional
 
         return fit_partitions(frame, roles, questions, prefix=prefix, **how)
-    groups = fit_frame(frame, roles, progress=progress, **how)
+    groups = fit_frame(frame, roles, progress=progress, level=level, **how)
     return beside(frame, questions.answer(frame, groups), prefix)

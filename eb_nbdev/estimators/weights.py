@@ -96,13 +96,27 @@ def bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
 def solve_positive(matrix: Floats, target: Floats) -> Floats:
     """The solution of a positive definite system. Overwrites both arguments."""
     k = len(target)
-    for a in range(k):
-        inverse = 1 / matrix[a, a]
-        for b in range(a + 1, k):
-            factor = matrix[a, b] * inverse
-            target[b] -= factor * target[a]
-            for c in range(np.uint64(b), np.uint64(k)):
-                matrix[b, c] -= factor * matrix[a, c]
+    factor, inverse, row = np.zeros(k + 3), np.empty(k), np.empty(k)
+    for b in range(k):
+        for a in range(b):
+            factor[a] = matrix[a, b] * inverse[a]
+            target[b] -= factor[a] * target[a]
+        for j in range(k - b):
+            row[j] = matrix[b, np.uint64(b + j)]
+        for a in range(0, b, 4):  # four rows at a time; beyond b the factors are still zero
+            f, g, h, i = factor[a], factor[a + 1], factor[a + 2], factor[a + 3]
+            p, q, r, s = (
+                np.uint64(a),
+                np.uint64(min(a + 1, b)),
+                np.uint64(min(a + 2, b)),
+                np.uint64(min(a + 3, b)),
+            )
+            for j in range(k - b):
+                c = np.uint64(b + j)
+                row[j] -= f * matrix[p, c] + g * matrix[q, c] + h * matrix[r, c] + i * matrix[s, c]
+        for j in range(k - b):
+            matrix[b, np.uint64(b + j)] = row[j]
+        inverse[b] = 1 / row[0]
     for a in range(k - 1, -1, -1):
         value = target[a]
         for c in range(np.uint64(a + 1), np.uint64(k)):

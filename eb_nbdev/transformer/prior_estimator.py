@@ -7,22 +7,27 @@ __all__ = ['Problem', 'prepare', 'Answer', 'PriorTransformer']
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #8d96c8ad
 import os
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+import scipy.linalg  # noqa: F401  (loads the BLAS that compiled code uses, so that it can be limited)
+from threadpoolctl import ThreadpoolController
 
+from ..compiled import compiled
 from ..counts import Counts, Floats, binned
-from ..estimators.guard import guard
+from ..estimators.guard import benchmarks, guard
 from ..estimators.protocol import Estimate
 from ..priors.mixture import Prior
 from .checkpoint import shipped
 from .evidence import Evidence, Singles, gather_evidence
-from .grid import KERNELS, NO_KNEE, Grid, lay_out, reference_exposure
+from .grid import KERNELS, NO_KNEE, Grid, grid_for, lay_out, reference_exposure
 from .inference import Layers, infer, load_layers
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #3eb4475e
@@ -31,11 +36,16 @@ _MOST_UNITS = 1e6
 
 
 class Problem(NamedTuple):
-    """A table as the network takes it, with the exposure that its grid refers to."""
+    """The `rows` that the network sees, with exposures in units of the `reference`, and their grid."""
 
-    evidence: Evidence[Singles]
+    rows: Counts
     grid: Grid
     reference: float
+
+    def evidence(self) -> Evidence[Singles]:
+        """The input for PyTorch."""
+        rows, mask = self.rows, np.ones((1, len(self.grid.tokens)))
+        return gather_evidence(rows.count, rows.exposure, rows.frequency[None], self.grid, mask)
 
 
 def _capped(rows: Counts) -> Floats:
@@ -43,31 +53,42 @@ def _capped(rows: Counts) -> Floats:
 
 
 def prepare(rows: Counts) -> Problem:
-    """The network's input for observed rows."""
+    """The network's problem for observed rows."""
     reference = reference_exposure(rows.exposure, rows.frequency)
-    grid, mask = lay_out(rows.count, rows.exposure / reference, rows.frequency[None], NO_KNEE, _MOST_TOKENS)
+    grid = grid_for(rows.count, rows.exposure / reference, _MOST_TOKENS)
     rows = binned(rows, floor=1 / (16 * min(grid.knee, 2 * grid.means[-1] ** 0.5)))
-    evidence = gather_evidence(rows.count, rows.exposure / reference, _capped(rows)[None], grid, mask)
-    return Problem(evidence, grid, reference)
+    return Problem(Counts(rows.count, rows.exposure / reference, _capped(rows)), grid, reference)
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #8c101ae2
 class Answer(NamedTuple):
-    """The `weights` of a grid's kernels and, last, of the `rival`, a mean and a dispersion."""
+    """The `weights` of a grid's kernels; the `rival`'s weight, mean and dispersion; the guard's benchmark if known."""
 
-    weights: Floats
+    weights: Any
     rival: Floats
     grid: Grid
     reference: float
+    benchmark: Sequence[float] | None = None
+
+
+@compiled
+def _components(
+    weights: Singles, rival: Floats, kernels: Floats, widest: float, reference: float, n: float
+) -> Floats:
+    parts, size = np.empty((3, len(weights) + 2)), len(weights)
+    for k in range(size + 1):
+        weight = weights[k] if k < size else rival[0]
+        parts[0, k] = weight if weight * n > 1e-9 else 0.0
+        parts[1, k] = (kernels[0, k] if k < size else rival[1]) / reference
+        parts[2, k] = kernels[1, k] if k < size else rival[2]
+    parts[0, -1], parts[1, -1], parts[2, -1] = 1e-3 / n, max(widest, parts[1, size]), 1.0
+    return parts
 
 
 def _prior(rows: Counts, answer: Answer) -> Prior:
-    weights, (mean, dispersion), grid, reference = answer
-    widest = max((rows.count[-1] + 1) * reference / max(rows.exposure[-1], reference), mean)
-    return Prior._of(
-        np.concatenate([np.where(weights > 1e-9 / rows.n, weights, 0), [1e-3 / rows.n]]),
-        np.concatenate([grid.means, [mean, widest]]) / reference,
-        np.concatenate([grid.dispersions, [dispersion, 1]]),
-    )
+    weights, rival, grid, reference, _ = answer
+    widest = (rows.count[-1] + 1) / max(rows.exposure[-1], reference)
+    parts = _components(weights, rival, grid.kernels, widest, reference, rows.n)
+    return Prior._of(parts[0], parts[1], parts[2])
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #f6975391
 def _through_pytorch(path: str | os.PathLike[str], device: str, tables: Sequence[Counts]) -> list[Answer]:
@@ -77,9 +98,10 @@ def _through_pytorch(path: str | os.PathLike[str], device: str, tables: Sequence
 
     network, _ = load_network(path, "PriorNetwork", device)
 
-    def run(evidence: Evidence[Singles]) -> Floats:
+    def run(evidence: Evidence[Singles]) -> Iterator[tuple[Singles, Floats]]:
         with torch.inference_mode():
-            return torch.cat(network(evidence.on(device)), dim=1).cpu().double().numpy()
+            weights, share = (part.cpu().numpy() for part in network(evidence.on(device)))
+        return zip(weights, np.column_stack([share, *evidence.rival]), strict=True)
 
     answers: dict[int, Answer] = {}
     alike = [i for i, rows in enumerate(tables) if not np.ptp(rows.exposure) and rows.count[-1] <= 2000]
@@ -90,17 +112,34 @@ def _through_pytorch(path: str | os.PathLike[str], device: str, tables: Sequence
             sample[count.searchsorted(tables[i].count)] = _capped(tables[i])
         grid, mask = lay_out(count, ones, frequency, NO_KNEE, _MOST_TOKENS)
         evidence = gather_evidence(count, ones, frequency, grid, mask)
-        for i, weights, used, rival in zip(alike, run(evidence), mask > 0, evidence.rival.T, strict=True):
-            own = weights[np.append(used.repeat(KERNELS), True)]
-            answers[i] = Answer(own, rival, Grid(grid.tokens[used]), tables[i].exposure[0])
+        for i, (weights, rival), used in zip(alike, run(evidence), mask > 0, strict=True):
+            answers[i] = Answer(
+                weights[used.repeat(KERNELS)], rival, Grid(grid.tokens[used]), float(tables[i].exposure[0])
+            )
     for i in set(range(len(tables))) - set(alike):
-        evidence, grid, reference = prepare(tables[i])
-        answers[i] = Answer(run(evidence)[0], evidence.rival[:, 0], grid, reference)
+        problem = prepare(tables[i])
+        answers[i] = Answer(*next(run(problem.evidence())), problem.grid, problem.reference)
     return [answers[i] for i in range(len(tables))]
 
 
-def _compiled(layers: Layers, problems: Sequence[Problem]) -> list[Answer]:
-    return [Answer(infer(layers, evidence), evidence.rival[:, 0], *rest) for evidence, *rest in problems]
+def _compiled(
+    layers: Layers, tables: Sequence[Counts], problems: Sequence[Problem], guarded: bool
+) -> list[Answer]:
+    found = infer(layers, [problem.rows for problem in problems], [problem.grid for problem in problems])
+    known = benchmarks(tables) if guarded else [None] * len(tables)
+    return [
+        Answer(*each, *problem[1:], best) for each, problem, best in zip(found, problems, known, strict=True)
+    ]
+
+
+_LIMITING = threading.Lock()  # the limit is process-wide
+_libraries = cache(ThreadpoolController)
+
+
+def _on_one_core(*arguments: Any) -> list[Answer]:
+    """`_compiled`, with BLAS kept from starting threads of its own, which would only fight the caller's."""
+    with _LIMITING, _libraries().limit(limits=1, user_api="blas"):
+        return _compiled(*arguments)
 
 
 def _batches(tables: Iterable[Counts], most_tables: int) -> Iterator[list[Counts]]:
@@ -128,17 +167,17 @@ class PriorTransformer:
     def estimate(self, counts: Counts) -> Estimate:
         path, rows = self.checkpoint or shipped("prior"), binned(counts)
         if self.device == "cpu":
-            return self._checked(rows, _compiled(load_layers(path), [prepare(rows)])[0])
+            return self._checked(rows, _compiled(load_layers(path), [rows], [prepare(rows)], self.guard)[0])
         return self._checked(rows, _through_pytorch(path, self.device, [rows])[0])
 
     def _checked(self, rows: Counts, answer: Answer) -> Estimate:
         prior, grid = _prior(rows, answer), answer.grid
         made = {
-            "gamma_share": float(answer.weights[-1]),
+            "gamma_share": float(answer.rival[0]),
             "tokens": len(grid.tokens),
             "coarse": grid.knee < NO_KNEE,
         }
-        prior, verdict = guard(prior, rows) if self.guard else (prior, {"guard": "off"})
+        prior, verdict = guard(prior, rows, answer.benchmark) if self.guard else (prior, {"guard": "off"})
         return Estimate(prior=prior, diagnostics=made | verdict)
 
     def _estimate_each(self, tables: Iterable[Counts]) -> Iterator[Estimate]:
@@ -151,7 +190,7 @@ class PriorTransformer:
         layers = load_layers(path)
         with ThreadPoolExecutor(1) as thread:
             started = (
-                (batch, thread.submit(_compiled, layers, [*map(prepare, batch)]))
+                (batch, thread.submit(_on_one_core, layers, batch, [*map(prepare, batch)], self.guard))
                 for batch in _batches(tables, 16)
             )
             waiting: deque[tuple[list[Counts], Future[list[Answer]]]] = deque(islice(started, 2))
