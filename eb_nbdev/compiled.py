@@ -93,7 +93,7 @@ def _log(x: float, excess: float) -> float:
     k = (bits - 0x3FE6A09E667F3BCD) >> 52  # the bits of the square root of a half
     rest = excess if k == 0 else np.int64(bits - (k << 52)).view(np.float64) - 1
     s = rest / (2 + rest)
-    return np.int32(k) * _LOG_2 + s * polynomial(_ARTANH, s * s)  # type: ignore[return-value]
+    return np.int32(k) * _LOG_2 + s * polynomial(_ARTANH, s * s)
 
 
 @inlined

@@ -176,7 +176,9 @@ def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
     top = int(values.max())
     if top > min(4 * len(values) + 1000, 2**24):
         return np.unique(values, return_inverse=True, return_counts=True)
-    position = np.empty(len(values), np.intp if len(values) < 50_000 or top >= 2**16 else np.uint16)
+    position: NDArray[Any] = np.empty(
+        len(values), np.intp if len(values) < 50_000 or top >= 2**16 else np.uint16
+    )
     present, tally = _tally(plain(values), top, position)
     return present, position, tally
 

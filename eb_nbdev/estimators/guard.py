@@ -36,9 +36,8 @@ def _blend(prior: Prior, other: Prior, share: float) -> Prior:
 def _likelihood(prior: Prior, rows: Counts) -> tuple[Floats, float]:
     """The matrix (rows, components), and the log-likelihood that its scaling leaves out."""
     likelihood, table = np.empty((len(rows), len(prior.means))), (plain(rows.count), plain(rows.exposure))
-    return likelihood, rows.frequency @ scaled_likelihood(
-        *table, prior.means, prior.dispersions, 1e-87, likelihood
-    )
+    peaks = scaled_likelihood(*table, prior.means, prior.dispersions, 1e-87, likelihood)
+    return likelihood, float(rows.frequency @ peaks)
 
 
 def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:

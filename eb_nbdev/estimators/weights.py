@@ -119,8 +119,8 @@ def solve_positive(matrix: Floats, target: Floats) -> Floats:
         inverse[b] = 1 / row[0]
     for a in range(k - 1, -1, -1):
         value = target[a]
-        for c in range(np.uint64(a + 1), np.uint64(k)):
-            value -= matrix[a, c] * target[c]
+        for j in range(np.uint64(a + 1), np.uint64(k)):
+            value -= matrix[a, j] * target[j]
         target[a] = value / matrix[a, a]
     return target
 

@@ -105,7 +105,7 @@ def claims(count: Floats, exposure: Floats, order: Indices) -> Floats:
         level[j] = math.ceil(math.log2(noise) - 0.5001) if noise > 1 else 0
     stretches, size, vaguest = np.empty((len(order), 2)), 0, 0
     for value in level:
-        vaguest = max(vaguest, value)
+        vaguest = max(vaguest, int(value))
     for turn in range(vaguest + 1):
         at = 0
         for j in range(len(order)):
