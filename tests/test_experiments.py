@@ -100,8 +100,7 @@ def test_saved_baselines_match_an_independent_recomputation():
     found = saved("sample_size", "baselines", "family", "method", "n")
     expected = {"mle": 15.32, "minimax": 14.60, "erm": [11.52, 8.35, 5.68, 3.71, 2.39]}
     for method, values in expected.items():
-        rows = found.loc["neural", method]
-        assert (abs(rows["mean"] - values) < 2 * rows.se).all()
+        assert found["mean"]["neural", method].to_numpy() == pytest.approx(values, rel=0.05)
     rows = found.loc["worst", "mle"]
     assert (abs(rows["mean"] - 11.726) < 3 * rows.se).all()
 

@@ -10,7 +10,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -70,6 +70,11 @@ def _score(estimator: Estimator, samples: Sequence[Sample]) -> list[tuple[float,
     ]
 
 
+def _digest(samples: Sequence[Sample]) -> str:
+    columns = [part for s in samples for part in (s.table.count, s.table.frequency, s.oracle, s.rate)]
+    return hashlib.sha256(np.concatenate(columns).round(6).tobytes()).hexdigest()
+
+
 def measure_losses(
     family: str | Family,
     methods: Methods,
@@ -89,16 +94,26 @@ def measure_losses(
         )
     estimators, block = line_up(methods, device), min(512, 1 + 8192 // repeats)
     found: dict[str, list[tuple[float, float]]] = {label: [] for label in estimators}
+
+    @lru_cache(maxsize=1)
+    def samples_of(trials: range) -> list[Sample]:
+        drawn = ((draw_prior(family, trial, seed=seed, max_rate=max_rate), trial) for trial in trials)
+        return [s for pair in drawn for s in draw_samples(*pair, n=n, repeats=repeats, seed=seed)]
+
+    def score(estimator: Estimator, trials: range) -> list[tuple[float, float]]:
+        return _score(estimator, samples_of(trials))
+
     for start in range(0, priors, block):
-        samples = []
-        for trial in range(start, min(start + block, priors)):
-            prior = draw_prior(family, trial, seed=seed, max_rate=max_rate)
-            samples += draw_samples(prior, trial, n=n, repeats=repeats, seed=seed)
-        columns = [part for s in samples for part in (s.table.count, s.table.frequency, s.oracle, s.rate)]
-        data = hashlib.sha256(np.concatenate(columns).round(6).tobytes()).hexdigest()
+        trials = range(start, min(start + block, priors))
+        # A name says which samples these are. A function may have changed, so it is known by what it draws.
+        data = (
+            (family, trials, n, repeats, max_rate, seed)
+            if isinstance(family, str)
+            else _digest(samples_of(trials))
+        )
         for label, estimator in estimators.items():
             key = ("losses", data, fingerprint(estimator)) if folder is not None else None
-            found[label] += piece(folder, key, partial(_score, estimator, samples))
+            found[label] += piece(folder, key, partial(score, estimator, trials))
     return pd.DataFrame(
         np.stack(list(found.values()), axis=2).reshape(priors * repeats, -1),
         pd.MultiIndex.from_product([range(priors), range(repeats)], names=["prior", "repeat"]),
