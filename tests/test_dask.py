@@ -23,7 +23,7 @@ def policies(n=6000, seed=0):
     return frame.assign(claims=rng.poisson(frame.years * rng.gamma(2, 1 + frame.region)))
 
 
-def assert_same(result, expected, rtol=1e-9):
+def assert_same(result, expected, rtol=1e-5):  # the network is in single precision
     pd.testing.assert_frame_equal(result, expected, check_dtype=False, rtol=rtol)
 
 
@@ -163,7 +163,7 @@ def test_subfolders_become_a_column(tmp_path):
     written, expected = pd.read_parquet(tmp_path / "out"), eb.fit_table(frame, **OPTIONS)
     expected = expected.sort_values("region", kind="stable")
     assert written.region.astype(int).tolist() == expected.region.tolist()
-    assert_allclose(written.rate.to_numpy(float), expected.rate)
+    assert_allclose(written.rate.to_numpy(float), expected.rate, rtol=1e-5)
 
 
 @pytest.mark.parametrize(

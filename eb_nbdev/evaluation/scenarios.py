@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Scenario', 'FAMILIAR', 'UNSEEN', 'SCENARIOS', 'tabulate']
 
-# %% ../../nbs/evaluation/scenarios.ipynb #3a7a3905
+# %% ../../nbs/evaluation/scenarios.ipynb #d65624de
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +16,7 @@ from ..priors import families
 from ..priors.least_favourable import least_favourable
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
 
-# %% ../../nbs/evaluation/scenarios.ipynb #ee23249b
+# %% ../../nbs/evaluation/scenarios.ipynb #b3962e50
 Scenario = Callable[[np.random.Generator], Prior]
 
 

@@ -90,6 +90,9 @@ CASES: dict[str, Callable[[Rng], Draw]] = {
     "sharp atoms, ten million units": lambda rng: _tallied("atoms", 10**7, rng),
     "one count of a billion": _one_giant,
     "counts from 0 to a billion": _wide,
+    "two humps, each a quarter of the noise wide": lambda rng: _units(
+        Prior(weights=[1, 1], means=[10, 30], dispersions=[1 / 160, 1 / 480]), np.ones(2000), rng
+    ),
     "many true zeros": lambda rng: _units(SCENARIOS["zero-inflated"](rng), np.ones(2000), rng),
     "rate rises with exposure": _correlated,
     "counts heaped on fives": _heaped,

@@ -84,7 +84,8 @@ def write_folder(frame: Any, folder: str | os.PathLike[str]) -> None:
 def running_on(scheduler: str | None, progress: bool) -> Iterator[None]:
     """Send Dask's work to the cluster at this address, or to local threads with a progress bar."""
     if scheduler is None:
-        from tqdm.dask import TqdmCallback
+        with warnings.catch_warnings(action="ignore"):  # in a notebook it complains of missing widgets
+            from tqdm.dask import TqdmCallback
 
         with TqdmCallback(delay=2, leave=False, unit="task", disable=not progress):
             yield
