@@ -102,7 +102,7 @@ def claims(count: Floats, exposure: Floats, order: Indices) -> Floats:
         reach = 2.5 * max(noise, 1.0)
         ends[j, 0] = math.floor(max(2 * math.sqrt(count[i]) * noise - reach, 0.0) * 2) / 2
         ends[j, 1] = math.ceil((2 * math.sqrt(count[i] + 0.25) * noise + reach) * 2) / 2
-        level[j] = math.ceil(math.log2(noise) - 0.5001) if noise > 1 else 0
+        level[j] = math.ceil(math.log2(noise) - 0.5001) if noise > 12 or (noise > 1 and count[i] < 4) else 0
     stretches, size, vaguest = np.empty((len(order), 2)), 0, 0
     for value in level:
         vaguest = max(vaguest, int(value))
