@@ -108,3 +108,17 @@ def test_saved_baselines_match_an_independent_recomputation():
 def test_saved_hockey_gain_matches_the_thesis():
     gains = saved("real_data", "gains", "metric", "dataset", "method")
     assert gains["mean"]["RMSE", "NHL", "npmle"] == pytest.approx(3.24, abs=0.1)
+
+
+def test_the_verdicts_shown_follow_from_the_saved_results():
+    def tables(notebook):
+        outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
+        pages = ["".join(output.get("data", {}).get("text/html", "")) for output in outputs]
+        return [line for page in pages for line in page.splitlines() if "<strong>" in line]
+
+    page = EXPERIMENTS / "verdicts.ipynb"
+    fresh = papermill.execute_notebook(
+        page, None, {"results_folder": str(EXPERIMENTS / "results")}, progress_bar=False
+    )
+    shown = tables(json.loads(page.read_text(encoding="utf-8")))
+    assert shown and shown == tables(fresh), "Run and publish the verdicts again"

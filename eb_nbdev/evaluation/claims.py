@@ -50,7 +50,7 @@ def listed(values: Iterable[float], form: str = ".2f") -> str:
 
 def pairs_in_order(ours: pd.DataFrame, thesis: pd.DataFrame) -> pd.Series:
     """For every two methods in each row that both tables have, whether the tables put them in the same order."""
-    found = {}
+    found: dict[tuple[object, str, str], bool] = {}
     for row in thesis.index.intersection(ours.index):
         a, b = ours.loc[row], thesis.loc[row].dropna().sort_values(ascending=False)
         for place, better in enumerate(b.index):

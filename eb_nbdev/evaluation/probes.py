@@ -112,7 +112,10 @@ def convergence(network: ThesisNetwork, states: Tensor, tokens: pd.DataFrame) ->
         held.spread, weights=units
     )  # of the rates that share a count, which no method can see
     variance = np.average((rate - np.average(rate, weights=units)) ** 2, weights=units) + spread
-    decoders = {"own": own, "fitted": [_fitted_decoder(features, tokens) for features in _features(states)]}
+    decoders = {
+        "own": list(own),
+        "fitted": [_fitted_decoder(features, tokens) for features in _features(states)],
+    }
     rows = [
         {
             "decoder": name,
