@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/main.ipynb #065f2381
+# %% ../nbs/main.ipynb #36e36236
 from .cli import main
 
-# %% ../nbs/main.ipynb #faf54c50
+# %% ../nbs/main.ipynb #84dceb38
 #| eval: false
 if __name__ == "__main__" and "get_ipython" not in globals():
     raise SystemExit(main())

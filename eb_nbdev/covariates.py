@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['covariate_frame', 'Regression', 'regress']
 
-# %% ../nbs/covariates.ipynb #caf0dfaa
+# %% ../nbs/covariates.ipynb #0541bc8c
 import warnings
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,7 +16,7 @@ import pandas as pd
 from .counts import Floats
 from .errors import FitWarning, InputError, reject_rows
 
-# %% ../nbs/covariates.ipynb #3c1b3d2a
+# %% ../nbs/covariates.ipynb #09526e83
 def covariate_frame(covariates: Any, rows: int, index: Any = None) -> pd.DataFrame:
     """`covariates` (a frame, Series, dictionary of columns or array) as a frame that lines up with the counts."""
     if covariates is None:
@@ -49,7 +49,7 @@ def covariate_frame(covariates: Any, rows: int, index: Any = None) -> pd.DataFra
         )
     return frame
 
-# %% ../nbs/covariates.ipynb #87295887
+# %% ../nbs/covariates.ipynb #0ea6d97d
 @dataclass(frozen=True, eq=False)
 class Regression:
     """A Poisson regression. `levels` has None for a numeric column; `least_exposure` is None without log exposure."""
@@ -123,7 +123,7 @@ class Regression:
             }
         return pd.DataFrame(columns, pd.Index(self.terms, name="term"))
 
-# %% ../nbs/covariates.ipynb #b7930e2a
+# %% ../nbs/covariates.ipynb #1f631d4c
 _MOST_LEVELS = 200
 
 
@@ -164,7 +164,7 @@ def _warn_of_empty_levels(model: Regression, frame: pd.DataFrame, events: Floats
                 stacklevel=4,
             )
 
-# %% ../nbs/covariates.ipynb #d2cc4356
+# %% ../nbs/covariates.ipynb #d48ca3cc
 def regress(
     count: Floats, exposure: Floats, frequency: Floats, frame: pd.DataFrame, log_exposure: bool
 ) -> Regression:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['InputError', 'FitWarning', 'reject_rows']
 
-# %% ../nbs/errors.ipynb #29bdf0c4
+# %% ../nbs/errors.ipynb #4b291409
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# %% ../nbs/errors.ipynb #304579d5
+# %% ../nbs/errors.ipynb #aae07a26
 class InputError(ValueError):
     """The data, a file or an option cannot be used as given."""
 
@@ -20,7 +20,7 @@ class InputError(ValueError):
 class FitWarning(UserWarning):
     """A result was computed, but should not be taken at face value."""
 
-# %% ../nbs/errors.ipynb #1f3d1f1d
+# %% ../nbs/errors.ipynb #597d9b36
 def reject_rows(bad: NDArray[np.bool_], values: Any, rule: str, labels: Sequence[Any] | None = None) -> None:
     """Raise an `InputError` that states `rule` and the first rows that break it, if any does."""
     rows = np.flatnonzero(bad)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['tails', 'Total', 'total_of', 'combined', 'scale_information']
 
-# %% ../nbs/totals.ipynb #4d32d1e1
+# %% ../nbs/totals.ipynb #4022e429
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from .counts import Counts, Floats
 from .priors.mixture import Prior
 from .priors.posterior import check_probability
 
-# %% ../nbs/totals.ipynb #5e3926ed
+# %% ../nbs/totals.ipynb #f254dc45
 def tails(level: float) -> tuple[float, float]:
     """The two quantiles of an equal-tailed interval."""
     outside = (1 - check_probability(level, "level")) / 2
