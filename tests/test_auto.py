@@ -35,7 +35,7 @@ def test_training_is_what_makes_it_good(tmp_path):
     methods = {"auto": "auto", "untrained": eb.PriorTransformer(checkpoint=untrained), "npmle": "npmle"}
     runs = simulate(SCENARIOS["dirichlet"], methods, n=512, repeats=20, seed=5)
     means = runs.groupby("method").regret.mean()
-    assert means["auto"] < 0.6 * min(means["untrained"], means["npmle"])
+    assert means["auto"] < min(0.7 * means["untrained"], 0.5 * means["npmle"])
     assert (runs.guard[runs.method == "auto"] == "passed").all()
 
 
@@ -141,3 +141,11 @@ def test_suitable_data_are_not(name, n):
     rng = np.random.default_rng(n)
     rates, exposure = SCENARIOS[name](rng).sample(n, rng), rng.lognormal(0, 1, n)
     assert messages(rng.poisson(rates)) == messages(rng.poisson(rates * exposure), exposure) == ""
+
+
+def test_a_few_exact_rates_among_very_many_units_are_pointed_to_the_npmle():
+    counts, rng = np.arange(90), np.random.default_rng(0)
+    atoms = eb.DiscretePrior([4, 15, 40])
+    assert "few exact values" in messages(counts, frequency=rng.multinomial(10**6, atoms.marginal(counts)))
+    assert messages(counts, frequency=rng.multinomial(2000, atoms.marginal(counts))) == ""
+    assert messages(counts, frequency=rng.multinomial(10**6, TWO_HUMPS.marginal(counts))) == ""

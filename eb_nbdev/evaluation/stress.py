@@ -82,6 +82,7 @@ CASES: dict[str, Callable[[Rng], Draw]] = {
     "one exposure a million times the rest": lambda rng: _units(
         SCENARIOS["two humps"](rng), np.append(np.ones(1999), 1e6), rng
     ),
+    "a million units": lambda rng: _tallied("neural", 10**6, rng),
     "ten million units": lambda rng: _tallied("neural", 10**7, rng),
     "a billion units": lambda rng: _tallied("neural", 10**9, rng),
     "rates of 0.001 to 0.05, a million units": lambda rng: _tallied("very rare events", 10**6, rng),

@@ -8,6 +8,7 @@ __all__ = ['Problem', 'prepare', 'Answer', 'PriorTransformer']
 # %% ../../nbs/transformer/prior_estimator.ipynb #8d96c8ad
 import os
 import threading
+import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -22,6 +23,7 @@ from threadpoolctl import ThreadpoolController
 
 from ..compiled import compiled
 from ..counts import Counts, Floats, binned
+from ..errors import FitWarning
 from ..estimators.guard import benchmarks, guard
 from ..estimators.protocol import Estimate
 from ..priors.mixture import Prior
@@ -91,6 +93,14 @@ def _prior(rows: Counts, answer: Answer) -> Prior:
     return Prior._of(parts[0], parts[1], parts[2])
 
 # %% ../../nbs/transformer/prior_estimator.ipynb #f6975391
+def _spiky(answer: Answer) -> bool:
+    weights = answer.weights[(answer.grid.tokens > 1).repeat(KERNELS)]  # rates near zero aside
+    if answer.rival[0] > 0.5 or len(weights) < 15 or not weights.sum() > 0.1:
+        return False
+    near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
+    return bool(weights @ (near > 0.9 * around) > 0.7 * weights.sum())
+
+# %% ../../nbs/transformer/prior_estimator.ipynb #5f5de1b8
 def _through_pytorch(path: str | os.PathLike[str], device: str, tables: Sequence[Counts]) -> list[Answer]:
     import torch  # here, so that a CPU never loads it
 
@@ -154,7 +164,7 @@ def _batches(tables: Iterable[Counts], most_tables: int) -> Iterator[list[Counts
     if batch:
         yield batch
 
-# %% ../../nbs/transformer/prior_estimator.ipynb #b63df8af
+# %% ../../nbs/transformer/prior_estimator.ipynb #43aebf85
 @dataclass(frozen=True, kw_only=True)
 class PriorTransformer:
     """The prior transformer: the shipped one, or your own `checkpoint`. `guard=False` leaves it unchecked."""
@@ -178,6 +188,13 @@ class PriorTransformer:
             "coarse": grid.knee < NO_KNEE,
         }
         prior, verdict = guard(prior, rows, answer.benchmark) if self.guard else (prior, {"guard": "off"})
+        if rows.n >= 100_000 and not made["coarse"] and _spiky(answer):
+            warnings.warn(
+                "The rates seem to take only a few exact values. With this many units 'npmle' is then likely to be "
+                "more accurate",
+                FitWarning,
+                stacklevel=4,
+            )
         return Estimate(prior=prior, diagnostics=made | verdict)
 
     def _estimate_each(self, tables: Iterable[Counts]) -> Iterator[Estimate]:
