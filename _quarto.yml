@@ -4,6 +4,10 @@ format:
     theme: cosmo
     css: styles.css
     toc: true
+    code-overflow: wrap
+    grid:
+      body-width: 950px
+      margin-width: 200px
     html-math-method: mathml # needs no network
 
 website:

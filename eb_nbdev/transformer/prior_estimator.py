@@ -190,8 +190,7 @@ class PriorTransformer:
         prior, verdict = guard(prior, rows, answer.benchmark) if self.guard else (prior, {"guard": "off"})
         if rows.n >= 100_000 and not made["coarse"] and _spiky(answer):
             warnings.warn(
-                "The rates seem to take only a few exact values. With this many units 'npmle' is then likely to be "
-                "more accurate",
+                "The rates seem to take only a few exact values. With this many units 'npmle' may then be more accurate",
                 FitWarning,
                 stacklevel=4,
             )
