@@ -9,6 +9,7 @@ import papermill
 import pytest
 import torch
 
+from eb_nbdev.evaluation.claims import as_html
 from eb_nbdev.evaluation.runs import load_results
 
 EXPERIMENTS = Path(__file__).resolve().parents[1] / "nbs" / "experiments"
@@ -110,15 +111,16 @@ def test_saved_hockey_gain_matches_the_thesis():
     assert gains["mean"]["RMSE", "NHL", "npmle"] == pytest.approx(3.24, abs=0.1)
 
 
-def test_the_verdicts_shown_follow_from_the_saved_results():
-    def tables(notebook):
-        outputs = [output for cell in notebook["cells"] for output in cell.get("outputs", [])]
-        pages = ["".join(output.get("data", {}).get("text/html", "")) for output in outputs]
-        return [line for page in pages for line in page.splitlines() if "<strong>" in line]
-
-    page = EXPERIMENTS / "verdicts.ipynb"
-    fresh = papermill.execute_notebook(
-        page, None, {"results_folder": str(EXPERIMENTS / "results")}, progress_bar=False
+def test_the_verdicts_shown_follow_from_the_saved_results(monkeypatch):
+    monkeypatch.chdir(EXPERIMENTS)
+    cells = json.loads(Path("verdicts.ipynb").read_text(encoding="utf-8"))["cells"]
+    names, pages = {}, []
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+            pages += ["".join(output.get("data", {}).get("text/html", "")) for output in cell["outputs"]]
+    shown, fresh = (
+        [line for line in html.splitlines() if "<strong>" in line]
+        for html in ("\n".join(pages), as_html(names["claims"]))
     )
-    shown = tables(json.loads(page.read_text(encoding="utf-8")))
-    assert shown and shown == tables(fresh), "Run and publish the verdicts again"
+    assert shown and shown == fresh, "Run and publish the verdicts again"
