@@ -108,7 +108,8 @@ def check_whole(
 ) -> NDArray[np.int64]:
     """`values` as 64-bit integers from 0 to `most`, or an error naming the first rows that are not."""
     given = _column(values, name)
-    if given.dtype.kind not in "iu" or not len(given) or given.min() < 0 or int(given.max()) > most:
+    integers = given.astype(np.int64, copy=False) if given.dtype.kind in "iu" and len(given) else None
+    if integers is None or int(integers.view(np.uint64).max()) > most:  # unsigned, a negative number is huge
         numbers = _numbers(given)
         whole = np.isfinite(numbers) & (numbers >= 0) & (numbers == np.floor(numbers))
         reject_rows(~whole, given, f"{name} must be whole numbers, zero or more", labels)

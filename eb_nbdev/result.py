@@ -250,8 +250,11 @@ class Fit:
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each input row: `rate`, then `sd`, `lower` and `upper` if the method has them, and `method`."""
-        columns = {name: self._rows.spread(rates) for name, rates in self._summaries(level).items()}
-        return pd.DataFrame(columns, index=self._rows.index).assign(method=self.method)
+        columns: dict[str, Any] = {
+            name: self._rows.spread(rates) for name, rates in self._summaries(level).items()
+        }
+        columns["method"] = pd.Index([self.method]).array.repeat(len(self._rows))
+        return pd.DataFrame(columns, index=self._rows.index, copy=False)
 
     def _summaries(self, level: float) -> dict[str, Floats]:
         """The numeric columns of `to_frame`, for each distinct row."""

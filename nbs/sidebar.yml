@@ -85,6 +85,7 @@ website:
           - transformer/attention.ipynb
           - transformer/thesis_task.ipynb
           - transformer/thesis_estimator.ipynb
+          - transformer/thesis_inference.ipynb
           - transformer/training.ipynb
           - transformer/muon.ipynb
           - transformer/checkpoint.ipynb

@@ -40,6 +40,15 @@ def _likelihood(prior: Prior, rows: Counts) -> tuple[Floats, float]:
     return likelihood, float(rows.frequency @ peaks)
 
 
+def _damped_step(design: Floats, gradient: Floats, damping: float) -> Floats:
+    """(S'S + damping)^-1 g, through whichever of S'S and SS' is the smaller."""
+    rows, components = design.shape
+    if rows >= components or damping < 1e-8:  # the other form loses accuracy as the damping vanishes
+        return np.linalg.solve(design.T @ design + damping * np.eye(components), gradient)
+    explained = np.linalg.solve(design @ design.T + damping * np.eye(rows), design @ gradient)
+    return (gradient - explained @ design) / damping
+
+
 def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:
     """Reweight until the log-likelihood reaches `goal`. Returns the prior and its log-likelihood."""
     (likelihood, offset), share = _likelihood(prior, rows), np.sqrt(rows.frequency / rows.n)
@@ -50,7 +59,7 @@ def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, 
             break
         root = np.sqrt(weights)
         design = likelihood * root * (share / (likelihood @ weights))[:, None]
-        step = np.linalg.solve(design.T @ design + damping * np.eye(len(root)), share @ design - root)
+        step = _damped_step(design, share @ design - root, damping)
         trial = np.maximum(weights * np.exp(np.clip(step / root, -3, 3)), 1e-60)
         trial /= trial.sum()
         if (value := offset + rows.frequency @ np.log(likelihood @ trial)) > reached:

@@ -151,14 +151,14 @@ class Posterior:
         q = check_probability(q, "q")
         return self._smooth(lambda rates: rates.quantile(q))
 
-    def _summary(self, low: float, high: float) -> Floats:
-        """The means, the standard deviations and two quantiles in one pass, with shape (4, rows)."""
+    def _summary(self, low: float, high: float) -> list[Floats]:
+        """The means, the standard deviations and two quantiles in one pass."""
         at = self._knots
         values = self._blockwise(
             lambda rates, _: [rates.mean, rates.sd, rates.quantile(low), rates.quantile(high)],
             *((self._count, self._exposure) if at is None else (at.count, at.exposure)),
         )
-        return values if at is None else np.array([at.interpolate(part) for part in values])
+        return [part if at is None else at.interpolate(part) for part in values]
 
     def prob_above(self, threshold: ArrayLike) -> Floats:
         """The probability that each rate exceeds `threshold`: one number, or one for each row."""

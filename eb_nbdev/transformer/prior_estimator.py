@@ -153,12 +153,20 @@ def _on_one_core(*arguments: Any) -> list[Answer]:
 
 
 def _batches(tables: Iterable[Counts], most_tables: int) -> Iterator[list[Counts]]:
-    """Binned tables, a few at a time; fewer if they are long."""
-    batch, size = [], 0
+    """Binned tables, a few at a time; fewer if they are long.
+
+    A very large sample goes alone. Its company would change the network's rounding, which a repair can magnify.
+    """
+    batch: list[Counts] = []
+    size = 0
     for table in tables:
+        alone = table.n > 100_000
+        if alone and batch:
+            yield batch
+            batch, size = [], 0
         batch.append(binned(table))
         size += len(batch[-1])
-        if len(batch) == most_tables or size > 100 * most_tables:
+        if alone or len(batch) == most_tables or size > 100 * most_tables:
             yield batch
             batch, size = [], 0
     if batch:

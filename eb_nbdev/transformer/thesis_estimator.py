@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['SHIPPED', 'ThesisTransformer']
 
-# %% ../../nbs/transformer/thesis_estimator.ipynb #1ccefd60
+# %% ../../nbs/transformer/thesis_estimator.ipynb #2223a42d
 import os
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
-from ..counts import Counts
+from ..counts import Counts, Floats
 from ..errors import InputError
 from ..estimators.protocol import PRIOR_METHODS, Estimate, common_exposure, warn_beyond_range
+from .checkpoint import shipped
+from .thesis_inference import infer_means, load_compiled
 
-# %% ../../nbs/transformer/thesis_estimator.ipynb #e42edb04
+# %% ../../nbs/transformer/thesis_estimator.ipynb #30d3f831
 SHIPPED = ("t18", "t24", "t18r", "t24r")
 _MOST_TOKENS = 5000
 
@@ -33,23 +35,29 @@ class ThesisTransformer:
         return str(self.model) if self.model in SHIPPED else "thesis-transformer"
 
     def estimate(self, counts: Counts) -> Estimate:
-        import torch  # here, so that the classical methods never load it
-
-        from eb_nbdev.transformer.checkpoint import shipped
-        from eb_nbdev.transformer.loading import load_network
-
         exposure = common_exposure(counts, self.name)
         path = shipped(self.name) if self.model in SHIPPED else self.model
-        network, checkpoint = load_network(path, "ThesisNetwork", self.device)
+        model = load_compiled(path)
         if len(counts) > _MOST_TOKENS:
             raise InputError(
                 f"{self.name!r} takes at most {_MOST_TOKENS:,} distinct counts, and these {len(counts):,} are far "
                 f"beyond its range. Use {PRIOR_METHODS}"
             )
-        warn_beyond_range(counts, checkpoint.trained_range[1], self.name)
-        count, frequency = torch.tensor(
-            np.array([[counts.count], [counts.frequency]]), dtype=torch.float32, device=self.device
+        warn_beyond_range(counts, model.checkpoint.trained_range[1], self.name)
+        mean = (
+            infer_means(model, counts.count, counts.frequency)
+            if self.device == "cpu"
+            else self._on_device(path, counts)
         )
+        return Estimate(mean=np.maximum(mean, 0) / exposure)
+
+    def _on_device(self, path: str | os.PathLike[str], counts: Counts) -> Floats:
+        import torch  # here, so that a CPU never loads it
+
+        from eb_nbdev.transformer.loading import load_network
+
+        network, _ = load_network(path, "ThesisNetwork", self.device)
+        rows = np.array([[counts.count], [counts.frequency]])
         with torch.inference_mode():
-            mean = network(count, frequency)[0].clamp(min=0)
-        return Estimate(mean=mean.cpu().double().numpy() / exposure)
+            mean = network(*torch.tensor(rows, dtype=torch.float32, device=self.device))[0]
+        return np.asarray(mean.cpu().double())
