@@ -21,7 +21,8 @@ GIANT = [0, 1, 2, 3, 4] * 20 + [1_000_000]
 @pytest.mark.parametrize("method", WITH_PRIOR)
 @pytest.mark.parametrize("counts", [[2, 3, 2, 3], [4, 5, 6] * 30])
 def test_too_little_spread_gives_the_common_mean(method, counts):
-    assert_allclose(eb.fit(counts, method=method).mean, np.mean(counts), rtol=0.12)
+    standard_error = np.sqrt(np.mean(counts) / len(counts))  # of the common mean itself
+    assert_allclose(eb.fit(counts, method=method).mean, np.mean(counts), rtol=0, atol=standard_error / 2)
 
 
 def test_gamma_reaches_its_point_mass_limit():

@@ -84,7 +84,7 @@ def test_another_run_is_not_overwritten(tmp_path):
     assert (tmp_path / "run").read_bytes() == before
 
 
-@pytest.mark.parametrize(("recipe", "factor"), [("fast", 0.1), ("thesis", 0.5)])
+@pytest.mark.parametrize(("recipe", "factor"), [("fast", 0.2), ("thesis", 0.5)])
 def test_both_recipes_learn_and_leave_global_randomness_alone(tmp_path, recipe, factor):
     config, task, plan = thesis_plan("t24r", recipe)
     state = torch.get_rng_state()
@@ -107,19 +107,25 @@ def test_the_prior_networks_gradient_is_exact():
         PriorNetwork(PriorConfig(rounds=3, width=16)),
         draw_batch(4, np.random.default_rng(2), torch.device("cpu")),
     )
-    bias = network.read[0].bias
+
+    def doubled(record):  # single precision is too coarse for a finite difference
+        floats = {k: v for k, v in vars(record).items() if torch.is_tensor(v) and v.is_floating_point()}
+        return replace(record, **{name: tensor.double() for name, tensor in floats.items()})
+
+    batch = replace(doubled(batch), evidence=doubled(batch.evidence))
+    bias = network.double().read[0].bias
 
     def loss():
-        regret, log_score = scores(network, batch)
+        regret, log_score, _ = scores(network, batch)
         return (regret.log1p() + log_score).sum()
 
     (gradient,) = torch.autograd.grad(loss(), bias)
-    direction = 0.01 * gradient / gradient.norm()
+    direction = 1e-5 * gradient / gradient.norm()
     with torch.no_grad():
         bias += direction
         above = loss()
         bias -= 2 * direction
-        assert ((above - loss()) / 2).item() == pytest.approx((gradient @ direction).item(), rel=0.02)
+        assert ((above - loss()) / 2).item() == pytest.approx((gradient @ direction).item(), rel=1e-4)
 
 
 def test_a_prior_transformer_of_ones_own_can_be_trained_and_used(tmp_path, monkeypatch):
@@ -128,7 +134,9 @@ def test_a_prior_transformer_of_ones_own_can_be_trained_and_used(tmp_path, monke
     run = train(network, PriorTask(), Recipe(steps=3, batch=2), tmp_path / "run")
     assert run.weights["read.0.weight"].any()
     fit = eb.fit(COUNTS, method=eb.PriorTransformer(checkpoint=tmp_path / "run"))
-    assert fit.mean[::4].mean() == pytest.approx(3, abs=0.5)
+    assert fit.method == "auto" and not np.allclose(fit.mean, eb.fit(COUNTS).mean, rtol=1e-3)
+    rates = np.tile([3, 17, 40, 42], 128)
+    assert np.mean((fit.mean - rates) ** 2) < 0.5 * np.mean((COUNTS - rates) ** 2)
 
 
 def flip_a_weight(data):

@@ -46,7 +46,8 @@ def _damped_step(design: Floats, gradient: Floats, damping: float) -> Floats:
     if rows >= components or damping < 1e-8:  # the other form loses accuracy as the damping vanishes
         return np.linalg.solve(design.T @ design + damping * np.eye(components), gradient)
     explained = np.linalg.solve(design @ design.T + damping * np.eye(rows), design @ gradient)
-    return (gradient - explained @ design) / damping
+    step: Floats = (gradient - explained @ design) / damping
+    return step
 
 
 def _climb(prior: Prior, rows: Counts, goal: float, steps: int) -> tuple[Prior, float]:

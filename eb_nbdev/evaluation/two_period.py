@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['TwoPeriod', 'two_period_sets']
 
-# %% ../../nbs/evaluation/two_period.ipynb #9514ae82
+# %% ../../nbs/evaluation/two_period.ipynb #c2372daf
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..counts import Floats, Indices
@@ -21,7 +20,7 @@ from ..datasets.books import read_book, split_words
 from ..datasets.hockey import read_hockey_reference
 from ..errors import InputError
 
-# %% ../../nbs/evaluation/two_period.ipynb #66a5a2a8
+# %% ../../nbs/evaluation/two_period.ipynb #27e6a9ec
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TwoPeriod:
     """The same units' counts `x` and `y` in two periods. Without exposures, predict `factor` times the rate."""
@@ -34,7 +33,7 @@ class TwoPeriod:
     exposure_x: Floats | None = None
     exposure_y: Floats | None = None
 
-# %% ../../nbs/evaluation/two_period.ipynb #772701c3
+# %% ../../nbs/evaluation/two_period.ipynb #ddbb01a0
 _POSITIONS = {"NHL defenders": ["D"], "NHL centers": ["C"], "NHL wingers": ["LW", "RW", "W"]}
 
 
@@ -51,7 +50,7 @@ def _from_rows(dataset: str, item: str, rows: pd.DataFrame, factor: float) -> Tw
         dataset=dataset, item=item, x=rows.x.to_numpy(), y=rows.y.to_numpy(), factor=factor, **exposures
     )
 
-# %% ../../nbs/evaluation/two_period.ipynb #ac0c18c7
+# %% ../../nbs/evaluation/two_period.ipynb #964c9549
 def _hockey(folder: Path) -> Iterator[TwoPeriod]:
     if (ready := folder / "nhl_skater_goals.csv.gz").exists():
         seasons = dict(list(_table(ready, "season", "player_id", "pos", "games", "goals").groupby("season")))
@@ -105,7 +104,7 @@ def _books(folder: Path) -> Iterator[TwoPeriod]:
             raise InputError(f"{path}: {error}") from None
         yield _from_rows("books", path.name.removesuffix(".gz").removesuffix(".txt"), rows, factor)
 
-# %% ../../nbs/evaluation/two_period.ipynb #18caa607
+# %% ../../nbs/evaluation/two_period.ipynb #243dbe3c
 def two_period_sets(folder: str | os.PathLike[str]) -> Iterator[TwoPeriod]:
     """Every pair of hockey seasons, season of baseball and book in `folder`, in that order.
 
