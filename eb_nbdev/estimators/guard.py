@@ -44,7 +44,7 @@ def _damped_step(design: Floats, gradient: Floats, damping: float) -> Floats:
     """(S'S + damping)^-1 g, through whichever of S'S and SS' is the smaller."""
     rows, components = design.shape
     if rows >= components or damping < 1e-8:  # the other form loses accuracy as the damping vanishes
-        return np.linalg.solve(design.T @ design + damping * np.eye(components), gradient)
+        return np.asarray(np.linalg.solve(design.T @ design + damping * np.eye(components), gradient), float)
     explained = np.linalg.solve(design @ design.T + damping * np.eye(rows), design @ gradient)
     step: Floats = (gradient - explained @ design) / damping
     return step
