@@ -1,0 +1,87 @@
+"""A program written against a release keeps working, and what it stored still opens."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from releases import surface
+
+import eb_nbdev as eb
+
+pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
+FOLDER = Path(__file__).parent / "releases" / "be69f0f"
+RECORD = json.loads((FOLDER / "record.json").read_text())
+# Networks run in single precision, and the NPMLE's atoms are fixed only as well as its flat likelihood allows.
+EXACT, NETWORK, NPMLE = 1e-5, 1e-3, 2e-3
+
+
+def assert_same(now, then, tolerance):
+    for name, values in then.items():
+        scale = np.nanmax(np.abs(values))
+        assert_allclose(now[name], values, rtol=tolerance, atol=tolerance * scale / 10, err_msg=name)
+
+
+def test_every_name_takes_every_call_that_it_took():
+    names = surface.names()
+    assert not set(RECORD["names"]) - set(names)
+    for name, then in RECORD["names"].items():
+        if then is not None:
+            now = names[name]
+            positional = [each for each in then if "POSITIONAL" in each[1]]
+            assert [each[:2] for each in now[: len(positional)]] == [each[:2] for each in positional], name
+            defaults = {argument: default for argument, _, default in now}
+            for argument, _, default in then:
+                assert argument in defaults and default in ("required", defaults.pop(argument)), (
+                    name,
+                    argument,
+                )
+            assert "required" not in defaults.values(), name
+
+
+def test_every_flag_remains():
+    flags = surface.flags()
+    assert sum(map(len, RECORD["flags"].values())) > 90
+    for command, then in RECORD["flags"].items():
+        assert not set(then) - set(flags[command]), command
+
+
+@pytest.fixture(scope="module")
+def fits():
+    return surface.fits()
+
+
+@pytest.mark.parametrize("name", RECORD["fits"])
+def test_each_method_gives_the_same_values(fits, name):
+    tolerance = NPMLE if "npmle" in name else NETWORK if name.startswith(("auto", "t1", "t2")) else EXACT
+    assert_same(surface.answers(fits[name]), RECORD["fits"][name], tolerance)
+
+
+def test_the_other_functions_give_the_same_values():
+    assert_same(surface.others(), RECORD["others"], EXACT)
+
+
+@pytest.mark.parametrize("name", RECORD["saved fits"])
+def test_a_saved_fit_opens_and_can_be_saved_again(name, tmp_path):
+    assert_same(surface.reopened(FOLDER / name), RECORD["saved fits"][name], EXACT)
+    eb.save_fit(eb.load_fit(FOLDER / name), tmp_path / name)
+    assert_same(surface.reopened(tmp_path / name), RECORD["saved fits"][name], EXACT)
+
+
+@pytest.mark.parametrize("kind", RECORD["checkpoints"])
+def test_a_checkpoint_gives_the_same_values(kind):
+    fit = eb.fit(surface.units().x, method=surface.CHECKPOINTS[kind](FOLDER / f"{kind}.safetensors"))
+    assert_same(surface.answers(fit), RECORD["checkpoints"][kind], NETWORK)
+
+
+def test_the_tutorials_imports_and_the_demo_remain():
+    from eb_nbdev.datasets.lahman import home_runs
+    from eb_nbdev.evaluation.simulation import simulate
+
+    assert {"name", "home_runs", "at_bats", "next_home_runs", "next_at_bats"} <= set(home_runs(2023))
+    assert callable(simulate)
+    done = subprocess.run([sys.executable, "-m", "eb_nbdev.demo", "--help"], capture_output=True, text=True)
+    assert "--output" in done.stdout and "--season" in done.stdout
