@@ -10,18 +10,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eb_nbdev.analysis.comparison import compare as compare
-    from eb_nbdev.analysis.decisions import discoveries as discoveries
-    from eb_nbdev.analysis.groups import fit_groups as fit_groups
-    from eb_nbdev.analysis.groups import fit_table as fit_table
-    from eb_nbdev.analysis.matrix import MatrixFit as MatrixFit
-    from eb_nbdev.analysis.matrix import fit_matrix as fit_matrix
-    from eb_nbdev.analysis.ranking import ranks as ranks
-    from eb_nbdev.analysis.reporting import report as report
-    from eb_nbdev.api import fit as fit
-    from eb_nbdev.counts import Counts as Counts
-    from eb_nbdev.errors import FitWarning as FitWarning
-    from eb_nbdev.errors import InputError as InputError
+    from eb_nbdev.base.errors import FitWarning as FitWarning
+    from eb_nbdev.base.errors import InputError as InputError
+    from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
     from eb_nbdev.estimators.erm import ERM as ERM
     from eb_nbdev.estimators.gamma import Gamma as Gamma
     from eb_nbdev.estimators.mle import MLE as MLE
@@ -31,35 +22,44 @@ if TYPE_CHECKING:
     from eb_nbdev.estimators.protocol import Estimate as Estimate
     from eb_nbdev.estimators.protocol import Estimator as Estimator
     from eb_nbdev.estimators.robbins import Robbins as Robbins
+    from eb_nbdev.estimators.thesis import ThesisTransformer as ThesisTransformer
+    from eb_nbdev.families.counts import Counts as Counts
     from eb_nbdev.files.fits import load_fit as load_fit
     from eb_nbdev.files.fits import save_fit as save_fit
     from eb_nbdev.files.reading import read_table as read_table
     from eb_nbdev.files.writing import write_table as write_table
-    from eb_nbdev.prediction import Prediction as Prediction
+    from eb_nbdev.fitting.decisions import discoveries as discoveries
+    from eb_nbdev.fitting.fit import fit as fit
+    from eb_nbdev.fitting.prediction import Prediction as Prediction
+    from eb_nbdev.fitting.ranking import ranks as ranks
+    from eb_nbdev.fitting.result import Fit as Fit
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
     from eb_nbdev.priors.mixture import GammaPrior as GammaPrior
     from eb_nbdev.priors.mixture import Prior as Prior
-    from eb_nbdev.result import Fit as Fit
-    from eb_nbdev.transformer.prior_estimator import PriorTransformer as PriorTransformer
-    from eb_nbdev.transformer.thesis_estimator import ThesisTransformer as ThesisTransformer
+    from eb_nbdev.show.report import report as report
+    from eb_nbdev.tables.comparison import compare as compare
+    from eb_nbdev.tables.groups import fit_groups as fit_groups
+    from eb_nbdev.tables.groups import fit_table as fit_table
+    from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
+    from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
 
 # %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
-    "api": ["fit"],
-    "analysis.groups": ["fit_groups", "fit_table"],
-    "analysis.matrix": ["fit_matrix", "MatrixFit"],
-    "analysis.decisions": ["discoveries"],
-    "analysis.ranking": ["ranks"],
-    "analysis.comparison": ["compare"],
-    "analysis.reporting": ["report"],
+    "fitting.fit": ["fit"],
+    "tables.groups": ["fit_groups", "fit_table"],
+    "tables.matrix": ["fit_matrix", "MatrixFit"],
+    "fitting.decisions": ["discoveries"],
+    "fitting.ranking": ["ranks"],
+    "tables.comparison": ["compare"],
+    "show.report": ["report"],
     "files.reading": ["read_table"],
     "files.writing": ["write_table"],
     "files.fits": ["load_fit", "save_fit"],
-    "result": ["Fit"],
-    "prediction": ["Prediction"],
-    "errors": ["FitWarning", "InputError"],
+    "fitting.result": ["Fit"],
+    "fitting.prediction": ["Prediction"],
+    "base.errors": ["FitWarning", "InputError"],
     "priors.mixture": ["DiscretePrior", "GammaPrior", "Prior"],
-    "counts": ["Counts"],
+    "families.counts": ["Counts"],
     "estimators.protocol": ["Estimate", "Estimator"],
     "estimators.erm": ["ERM"],
     "estimators.gamma": ["Gamma"],
@@ -67,8 +67,8 @@ _HOMES = {
     "estimators.npmle": ["NPMLE"],
     "estimators.oracle": ["Minimax", "Oracle"],
     "estimators.robbins": ["Robbins"],
-    "transformer.prior_estimator": ["PriorTransformer"],
-    "transformer.thesis_estimator": ["ThesisTransformer"],
+    "estimators.auto": ["PriorTransformer"],
+    "estimators.thesis": ["ThesisTransformer"],
 }
 
 # %% ../nbs/package.ipynb #6df50fbf

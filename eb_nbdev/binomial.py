@@ -16,7 +16,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import optimize, special
 
-from .errors import FitWarning, InputError, reject_rows
+from .base.errors import FitWarning, InputError, reject_rows
 
 # %% ../nbs/binomial.ipynb #30917eef
 Floats = NDArray[np.float64]

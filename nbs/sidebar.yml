@@ -11,60 +11,60 @@ website:
       - section: Choosing a method
         contents:
           - choosing.ipynb
-          - methods.ipynb
+          - estimators/methods.ipynb
           - experiments/model_card.ipynb
       - section: Using it
         contents:
           - package.ipynb
-          - api.ipynb
-          - result.ipynb
-          - prediction.ipynb
-          - analysis/groups.ipynb
-          - analysis/answers.ipynb
-          - covariates.ipynb
+          - fitting/fit.ipynb
+          - fitting/result.ipynb
+          - fitting/prediction.ipynb
+          - tables/groups.ipynb
+          - tables/answers.ipynb
+          - structure/covariates.ipynb
           - estimators/truncated.ipynb
-          - analysis/matrix.ipynb
-          - analysis/partitions.ipynb
-          - analysis/decisions.ipynb
-          - analysis/ranking.ipynb
-          - analysis/comparison.ipynb
-          - analysis/plots.ipynb
-          - analysis/reporting.ipynb
+          - tables/matrix.ipynb
+          - tables/partitions.ipynb
+          - fitting/decisions.ipynb
+          - fitting/ranking.ipynb
+          - tables/comparison.ipynb
+          - show/plots.ipynb
+          - show/report.ipynb
           - files/reading.ipynb
           - files/writing.ipynb
           - files/fits.ipynb
-          - cli.ipynb
+          - cli/flags.ipynb
           - files/folders.ipynb
           - section: Behind the scenes
             contents:
-              - rows.ipynb
-              - totals.ipynb
-              - summary.ipynb
-              - display.ipynb
-              - analysis/frames.ipynb
-              - analysis/summaries.ipynb
-              - analysis/page.ipynb
+              - structure/units.ipynb
+              - fitting/totals.ipynb
+              - show/summary.ipynb
+              - base/display.ipynb
+              - tables/frames.ipynb
+              - tables/summaries.ipynb
+              - show/page.ipynb
               - files/text.ipynb
               - files/numbers.ipynb
               - files/workbooks.ipynb
-              - commands.ipynb
+              - cli/commands.ipynb
               - main.ipynb
-              - demo.ipynb
-              - errors.ipynb
-              - atomic.ipynb
+              - cli/demo.ipynb
+              - base/errors.ipynb
+              - base/atomic.ipynb
       - section: Counts and priors
         contents:
-          - counts.ipynb
+          - families/counts.ipynb
           - priors/mixture.ipynb
           - priors/posterior.ipynb
           - priors/components.ipynb
-          - priors/families.ipynb
+          - training/thesis_priors.ipynb
           - priors/least_favourable.ipynb
           - priors/window.ipynb
           - priors/frequencies.ipynb
           - section: Compiled loops
             contents:
-              - compiled.ipynb
+              - base/compiled.ipynb
               - priors/loops.ipynb
               - priors/quantiles.ipynb
       - section: Classical estimators
@@ -81,26 +81,26 @@ website:
           - estimators/suitability.ipynb
       - section: The thesis's transformer
         contents:
-          - transformer/thesis.ipynb
-          - transformer/attention.ipynb
-          - transformer/thesis_task.ipynb
-          - transformer/thesis_estimator.ipynb
-          - transformer/thesis_inference.ipynb
-          - transformer/training.ipynb
-          - transformer/muon.ipynb
-          - transformer/checkpoint.ipynb
-          - transformer/loading.ipynb
+          - networks/thesis.ipynb
+          - training/attention.ipynb
+          - training/thesis_task.ipynb
+          - estimators/thesis.ipynb
+          - networks/thesis_inference.ipynb
+          - training/loop.ipynb
+          - training/muon.ipynb
+          - networks/checkpoint.ipynb
+          - networks/loading.ipynb
           - experiments/train.ipynb
       - section: The prior transformer
         contents:
-          - transformer/prior_network.ipynb
-          - transformer/grid.ipynb
-          - transformer/evidence.ipynb
-          - transformer/training_priors.ipynb
-          - transformer/prior_task.ipynb
-          - transformer/prior_estimator.ipynb
+          - networks/prior_network.ipynb
+          - networks/grid.ipynb
+          - networks/evidence.ipynb
+          - training/priors.ipynb
+          - training/prior_task.ipynb
+          - estimators/auto.ipynb
           - estimators/guard.ipynb
-          - transformer/inference.ipynb
+          - networks/inference.ipynb
           - experiments/train_prior.ipynb
       - section: Regression and proportions
         contents:
@@ -144,39 +144,39 @@ website:
               - experiments/residual_updates.ipynb
           - section: Scoring
             contents:
-              - scoring/regret.ipynb
-              - scoring/paired.ipynb
-              - scoring/plackett_luce.ipynb
-              - evaluation/regrets.ipynb
-              - evaluation/lineup.ipynb
-              - evaluation/contenders.ipynb
-              - evaluation/plain_em.ipynb
-              - evaluation/timing.ipynb
-              - evaluation/two_period.ipynb
-              - evaluation/forecasts.ipynb
-              - evaluation/activations.ipynb
-              - evaluation/probes.ipynb
-              - evaluation/runs.ipynb
-              - evaluation/presentation.ipynb
-              - evaluation/published.ipynb
-              - evaluation/claims.ipynb
+              - studies/thesis/regret.ipynb
+              - studies/thesis/paired.ipynb
+              - studies/thesis/plackett_luce.ipynb
+              - studies/thesis/regrets.ipynb
+              - studies/thesis/lineup.ipynb
+              - studies/thesis/contenders.ipynb
+              - studies/thesis/plain_em.ipynb
+              - studies/thesis/timing.ipynb
+              - studies/thesis/two_period.ipynb
+              - studies/thesis/forecasts.ipynb
+              - studies/thesis/activations.ipynb
+              - studies/thesis/probes.ipynb
+              - studies/thesis/runs.ipynb
+              - studies/thesis/presentation.ipynb
+              - studies/thesis/published.ipynb
+              - studies/thesis/claims.ipynb
           - section: Real data
             contents:
-              - datasets/hockey.ipynb
-              - datasets/baseball.ipynb
-              - datasets/books.ipynb
+              - studies/data/hockey.ipynb
+              - studies/data/baseball.ipynb
+              - studies/data/books.ipynb
               - datasets/lahman.ipynb
-              - datasets/text.ipynb
+              - studies/data/text.ipynb
       - section: Benchmarks
         contents:
           - experiments/benchmarks.ipynb
           - experiments/regression_benchmark.ipynb
           - section: How we measure
             contents:
-              - evaluation/simulation.ipynb
-              - evaluation/scenarios.ipynb
-              - evaluation/stress.ipynb
-              - evaluation/next_period.ipynb
-              - evaluation/rivals.ipynb
-              - evaluation/footprint.ipynb
+              - studies/benchmarks/simulation.ipynb
+              - studies/benchmarks/scenarios.ipynb
+              - studies/benchmarks/stress.ipynb
+              - studies/benchmarks/next_period.ipynb
+              - studies/benchmarks/rivals.ipynb
+              - studies/benchmarks/footprint.ipynb
       - developing.ipynb

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 import eb_nbdev as eb
-from eb_nbdev.analysis.comparison import thin
-from eb_nbdev.analysis.decisions import q_values
+from eb_nbdev.fitting.decisions import q_values
+from eb_nbdev.tables.comparison import thin
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
 

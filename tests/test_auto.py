@@ -8,10 +8,10 @@ import pytest
 import torch
 
 import eb_nbdev as eb
-from eb_nbdev.evaluation.scenarios import SCENARIOS
-from eb_nbdev.evaluation.simulation import simulate
-from eb_nbdev.transformer.checkpoint import load_checkpoint, save_checkpoint, shipped
-from eb_nbdev.transformer.prior_network import PriorConfig, PriorNetwork
+from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
+from eb_nbdev.networks.prior_network import PriorConfig, PriorNetwork
+from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
+from eb_nbdev.studies.benchmarks.simulation import simulate
 
 TWO_HUMPS = eb.Prior(weights=[2, 1], means=[4, 25], dispersions=[0.1, 0.02])
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 from eb_nbdev import binomial
-from eb_nbdev.errors import FitWarning, InputError
+from eb_nbdev.base.errors import FitWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 
 from eb_nbdev import InputError
-from eb_nbdev.datasets.baseball import read_retrosheet, split_season
-from eb_nbdev.datasets.books import read_book, split_words
-from eb_nbdev.datasets.hockey import read_hockey_reference
-from eb_nbdev.evaluation.two_period import two_period_sets
+from eb_nbdev.studies.data.baseball import read_retrosheet, split_season
+from eb_nbdev.studies.data.books import read_book, split_words
+from eb_nbdev.studies.data.hockey import read_hockey_reference
+from eb_nbdev.studies.thesis.two_period import two_period_sets
 
 EXPORT = """,,,,,Scoring
 Rk,Player,Tm,Pos,GP,G

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import eb_nbdev as eb
-from eb_nbdev.evaluation.forecasts import forecast_errors, improvement
-from eb_nbdev.evaluation.regrets import measure_losses, measure_regret
-from eb_nbdev.evaluation.runs import load_results, start_run
-from eb_nbdev.evaluation.two_period import TwoPeriod
+from eb_nbdev.studies.thesis.forecasts import forecast_errors, improvement
+from eb_nbdev.studies.thesis.regrets import measure_losses, measure_regret
+from eb_nbdev.studies.thesis.runs import load_results, start_run
+from eb_nbdev.studies.thesis.two_period import TwoPeriod
 
 PRIOR = eb.DiscretePrior([1, 9])
 

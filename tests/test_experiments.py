@@ -9,8 +9,8 @@ import papermill
 import pytest
 import torch
 
-from eb_nbdev.evaluation.claims import as_html
-from eb_nbdev.evaluation.runs import load_results
+from eb_nbdev.studies.thesis.claims import as_html
+from eb_nbdev.studies.thesis.runs import load_results
 
 EXPERIMENTS = Path(__file__).resolve().parents[1] / "nbs" / "experiments"
 NAMES = [

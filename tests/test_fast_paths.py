@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 
 import eb_nbdev as eb
-from eb_nbdev.evaluation.scenarios import SCENARIOS
+from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))

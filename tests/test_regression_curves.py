@@ -8,7 +8,7 @@ from scipy import linalg, stats
 from sklearn.gaussian_process.kernels import RBF
 from sklearn.preprocessing import FunctionTransformer, SplineTransformer
 
-from eb_nbdev.errors import InputError
+from eb_nbdev.base.errors import InputError
 from eb_nbdev.regression import BasisChoice, EvidenceGP, KernelSearch, RelevanceVectorMachine
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from eb_nbdev import regression
-from eb_nbdev.errors import FitWarning, InputError
+from eb_nbdev.base.errors import FitWarning, InputError
 from eb_nbdev.regression import (
     ARD,
     BasisChoice,

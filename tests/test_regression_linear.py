@@ -9,7 +9,7 @@ from scipy import linalg, optimize, special, stats
 from sklearn.linear_model import ARDRegression, BayesianRidge, LassoCV, Ridge, RidgeCV
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 
-from eb_nbdev.errors import FitWarning, InputError
+from eb_nbdev.base.errors import FitWarning, InputError
 from eb_nbdev.regression import ARD, EvidenceRidge, RowNoiseRidge, SpikeAndSlab, ValidatedRidge, loo_error
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -12,13 +12,13 @@ import safetensors.torch
 import torch
 
 import eb_nbdev as eb
-from eb_nbdev.transformer.checkpoint import load_checkpoint, save_checkpoint, shipped
-from eb_nbdev.transformer.loading import load_network
-from eb_nbdev.transformer.prior_network import PriorConfig, PriorNetwork
-from eb_nbdev.transformer.prior_task import PriorTask, draw_batch, scores
-from eb_nbdev.transformer.thesis import ThesisConfig, ThesisNetwork
-from eb_nbdev.transformer.thesis_task import ThesisTask, thesis_plan
-from eb_nbdev.transformer.training import Recipe, train
+from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
+from eb_nbdev.networks.loading import load_network
+from eb_nbdev.networks.prior_network import PriorConfig, PriorNetwork
+from eb_nbdev.networks.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.training.loop import Recipe, train
+from eb_nbdev.training.prior_task import PriorTask, draw_batch, scores
+from eb_nbdev.training.thesis_task import ThesisTask, thesis_plan
 
 TINY = ThesisConfig(depth=2, width=16, heads=4)
 COUNTS = np.random.default_rng(0).poisson(np.tile([3, 17, 40, 42], 128))
@@ -52,9 +52,9 @@ def test_each_option_changes_the_network_and_keeps_its_forms_equal(options):
 
 KILLED_RUN = """
 import os, signal, sys
-from eb_nbdev.transformer.thesis import ThesisConfig, ThesisNetwork
-from eb_nbdev.transformer.thesis_task import ThesisTask
-from eb_nbdev.transformer.training import Recipe, train
+from eb_nbdev.networks.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.training.thesis_task import ThesisTask
+from eb_nbdev.training.loop import Recipe, train
 import torch
 torch.set_num_threads(int(sys.argv[2]))
 rate_at = Recipe.rate_at

@@ -8,7 +8,7 @@ __all__ = ['home_runs']
 # %% ../../nbs/datasets/lahman.ipynb #e9503436
 import pandas as pd
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 # %% ../../nbs/datasets/lahman.ipynb #0ae0fe44
 def home_runs(season: int = 2023) -> pd.DataFrame:

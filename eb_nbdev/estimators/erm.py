@@ -12,8 +12,8 @@ from typing import ClassVar
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from ..counts import Counts
 from .protocol import Estimate, common_exposure
+from ..families.counts import Counts
 
 # %% ../../nbs/estimators/erm.ipynb #e9043637
 @dataclass(frozen=True)

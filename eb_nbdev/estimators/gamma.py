@@ -12,8 +12,8 @@ from typing import ClassVar
 import numpy as np
 from scipy import optimize
 
-from ..counts import ALWAYS_BINNED_ABOVE, Counts, binned
 from .protocol import Estimate
+from ..families.counts import ALWAYS_BINNED_ABOVE, Counts, binned
 from ..priors.components import log_rising
 from ..priors.mixture import GammaPrior
 

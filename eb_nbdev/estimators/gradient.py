@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ..compiled import compiled, exp, log
-from ..counts import Floats
+from ..base.compiled import compiled, exp, log
+from ..families.counts import Floats
 
 # %% ../../nbs/estimators/gradient.ipynb #c5e88892
 Rows = tuple[Floats, Floats, Floats]  # counts, exposures of at most 1, and shares that add up to 1

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from ..compiled import plain
-from ..counts import Counts, Floats, binned, end_to_end
-from ..errors import FitWarning
+from ..base.compiled import plain
+from ..base.errors import FitWarning
 from .npmle import maximum_likelihoods, solve_npmle
+from ..families.counts import Counts, Floats, binned, end_to_end
 from ..priors.loops import log_likelihood, scaled_likelihood
 from ..priors.mixture import Prior
 

@@ -12,9 +12,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..counts import Counts
-from ..errors import FitWarning
+from ..base.errors import FitWarning
 from .protocol import Estimate
+from ..families.counts import Counts
 
 # %% ../../nbs/estimators/mle.ipynb #4f0f4839
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..compiled import compiled, log, plain
-from ..counts import Counts, Floats, Tables, binned
-from ..errors import FitWarning, InputError
+from ..base.compiled import compiled, log, plain
+from ..base.errors import FitWarning, InputError
 from eb_nbdev.estimators.gradient import (
     Rows,
     derivatives,
@@ -26,6 +25,7 @@ from eb_nbdev.estimators.gradient import (
 )
 from .protocol import Estimate
 from .weights import bounded_step, linearise, mix, newton_weights
+from ..families.counts import Counts, Floats, Tables, binned
 from ..priors.loops import log_poisson_peak
 from ..priors.mixture import DiscretePrior
 

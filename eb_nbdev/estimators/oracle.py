@@ -9,8 +9,8 @@ __all__ = ['Oracle', 'Minimax']
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ..counts import Counts
 from .protocol import Estimate, common_exposure, warn_beyond_range
+from ..families.counts import Counts
 from ..priors.least_favourable import least_favourable
 from ..priors.mixture import Prior
 

@@ -13,8 +13,8 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 from scipy import special
 
-from ..counts import Counts, Floats
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
+from ..families.counts import Counts, Floats
 from ..priors.mixture import Prior
 
 # %% ../../nbs/estimators/protocol.ipynb #7f3795ac

@@ -11,9 +11,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..counts import Counts
-from ..errors import InputError
+from ..base.errors import InputError
 from .protocol import Estimate, common_exposure
+from ..families.counts import Counts
 
 # %% ../../nbs/estimators/robbins.ipynb #21d8d200
 @dataclass(frozen=True, kw_only=True)

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ..compiled import compiled, plain
-from ..counts import Counts, Floats, binned
-from ..errors import FitWarning
+from ..base.compiled import compiled, plain
+from ..base.errors import FitWarning
 from .npmle import TooWideError, solve_npmle
+from ..families.counts import Counts, Floats, binned
 from ..priors.mixture import Prior
 
 # %% ../../nbs/estimators/suitability.ipynb #465ecff6

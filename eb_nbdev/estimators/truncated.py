@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from scipy import optimize, special
 
-from ..counts import Counts, Floats, collapse
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
 from .gamma import Gamma
 from .npmle import NPMLE
 from .protocol import Estimate, Estimator
 from .weights import newton_weights
+from ..families.counts import Counts, Floats, collapse
 from ..priors.frequencies import frequencies
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
 from ..priors.window import Window

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ..compiled import compiled, log1p
-from ..counts import Floats, Indices
+from ..base.compiled import compiled, log1p
+from ..families.counts import Floats, Indices
 
 # %% ../../nbs/estimators/weights.ipynb #668ce1f3
 @compiled

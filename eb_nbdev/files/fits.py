@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..atomic import atomic_write
-from ..counts import Counts, check_exposure
-from ..covariates import Regression
-from ..errors import InputError
+from ..base.atomic import atomic_write
+from ..base.errors import InputError
 from ..estimators.protocol import PRIOR_METHODS, Estimate
+from ..families.counts import Counts, check_exposure
+from ..fitting.result import Fit, Origin
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
 from ..priors.window import Window
-from ..result import Fit, Origin
-from ..rows import Rows, collapse_any
+from ..structure.covariates import Regression
+from ..structure.units import Rows, collapse_any
 
 # %% ../../nbs/files/fits.ipynb #474acca4
 _FORMAT, _VERSION = "eb_nbdev.fit", 1

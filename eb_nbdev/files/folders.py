@@ -18,7 +18,7 @@ from typing import Any
 import pyarrow
 import pyarrow.parquet
 
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
 
 # %% ../../nbs/files/folders.ipynb #cce25fa8
 def _parquet_files(folder: Path) -> list[Path]:

@@ -19,9 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..analysis.frames import column, folded
-from ..counts import Floats
-from ..errors import FitWarning, InputError, reject_rows
+from ..base.errors import FitWarning, InputError, reject_rows
+from ..families.counts import Floats
+from ..tables.frames import column, folded
 
 # %% ../../nbs/files/numbers.ipynb #45dc70e1
 _MISSING = ["", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", ".", "-", "–", "—"]

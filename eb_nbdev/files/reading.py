@@ -23,10 +23,10 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..analysis.frames import folded, listed, locate
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
 from .numbers import Cells
 from .text import decode, guess_dialect, records
+from ..tables.frames import folded, listed, locate
 
 # %% ../../nbs/files/reading.ipynb #aa292a23
 def _filled(row: Sequence[Any]) -> int:

@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from ..analysis.frames import folded
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
+from ..tables.frames import folded
 
 # %% ../../nbs/files/text.ipynb #90d64e10
 _MARKS = {

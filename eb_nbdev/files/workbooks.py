@@ -21,7 +21,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from tqdm import tqdm
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 # %% ../../nbs/files/workbooks.ipynb #6aaf52f0
 def _cells(data: bytes, title: str, calculated: bool) -> Iterator[tuple[Any, ...]]:

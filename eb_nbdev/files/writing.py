@@ -24,8 +24,8 @@ from numpy.typing import NDArray
 from pyarrow import parquet
 from tqdm import tqdm
 
-from ..atomic import atomic_write
-from ..errors import FitWarning, InputError
+from ..base.atomic import atomic_write
+from ..base.errors import FitWarning, InputError
 from .numbers import is_text
 
 # %% ../../nbs/files/writing.ipynb #06def4c1

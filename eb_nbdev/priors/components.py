@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..counts import Floats, Indices
+from ..families.counts import Floats, Indices
 from .loops import moments
 from .quantiles import quantiles
 

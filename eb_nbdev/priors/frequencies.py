@@ -9,7 +9,7 @@ __all__ = ['frequencies']
 import numpy as np
 import pandas as pd
 
-from ..counts import Counts, Floats
+from ..families.counts import Counts, Floats
 from .mixture import Prior
 from .window import Window, count_tail
 

@@ -12,8 +12,8 @@ from functools import lru_cache
 import numpy as np
 from scipy import optimize, special
 
-from ..counts import Floats
-from ..errors import FitWarning, InputError
+from ..base.errors import FitWarning, InputError
+from ..families.counts import Floats
 from .components import log_count_probability
 from .mixture import DiscretePrior, Prior
 

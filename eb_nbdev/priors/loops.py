@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eb_nbdev.compiled import (
+from eb_nbdev.base.compiled import (
     compiled,
     exp,
     inlined,
@@ -21,7 +21,7 @@ from eb_nbdev.compiled import (
     log1p,
     log_quotient,
 )
-from ..counts import Floats, Indices
+from ..families.counts import Floats, Indices
 
 # %% ../../nbs/priors/loops.ipynb #9abe5f07
 @inlined

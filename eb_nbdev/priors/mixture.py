@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..compiled import compiled, plain
-from ..counts import Floats, Indices, check_exposure, check_whole
-from ..errors import InputError, reject_rows
+from ..base.compiled import compiled, plain
+from ..base.errors import InputError, reject_rows
+from ..families.counts import Floats, Indices, check_exposure, check_whole
 from .components import Mixtures, draw_rates
 from .loops import moments
 from .posterior import Posterior, check_probability

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from ..compiled import plain
-from ..counts import Floats, Indices
-from ..errors import InputError, reject_rows
+from ..base.compiled import plain
+from ..base.errors import InputError, reject_rows
+from ..families.counts import Floats, Indices
 from .components import Mixtures
 from .loops import update
 

@@ -10,8 +10,8 @@ import math
 
 import numpy as np
 
-from ..compiled import LARGE_DISPERSION, compiled, narrow_gamma_tail, wide_gamma_tail
-from ..counts import Floats, Indices
+from ..base.compiled import LARGE_DISPERSION, compiled, narrow_gamma_tail, wide_gamma_tail
+from ..families.counts import Floats, Indices
 
 # %% ../../nbs/priors/quantiles.ipynb #c6477a64
 Mixture = tuple[Indices, Floats, Floats, Floats]  # where each row starts; weights, means and dispersions

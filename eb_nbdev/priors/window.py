@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..counts import Counts, Floats
-from ..errors import InputError, reject_rows
+from ..base.errors import InputError, reject_rows
+from ..families.counts import Counts, Floats
 from .components import log_count_probability
 from .mixture import Prior
 from .posterior import Posterior

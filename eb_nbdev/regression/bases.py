@@ -19,7 +19,7 @@ from sklearn.base import clone
 from sklearn.preprocessing import PolynomialFeatures
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .inputs import EPS, Floats, Prediction, Regressor, Standardiser, centre, check_number
 from .ridge import EvidenceRidge
 

@@ -18,7 +18,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
-from ..errors import FitWarning, InputError, reject_rows
+from ..base.errors import FitWarning, InputError, reject_rows
 
 # %% ../../nbs/regression/inputs.ipynb #ab46078e
 Floats = NDArray[np.float64]

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import pdist
 from sklearn.gaussian_process.kernels import RBF
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .ard import ARD
 from eb_nbdev.regression.inputs import (
     Floats,

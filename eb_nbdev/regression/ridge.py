@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import linalg, optimize, special
 from sklearn.utils.validation import check_is_fitted
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .inputs import EPS, FLOOR, Contrasts, Floats, check_flag
 from .linear import Covariance, LinearPosterior
 

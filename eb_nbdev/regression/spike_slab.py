@@ -18,7 +18,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .chains import diagnose
 from eb_nbdev.regression.inputs import (
     FLOOR,

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import optimize
 from sklearn.model_selection import check_cv
 
-from ..errors import InputError
+from ..base.errors import InputError
 from eb_nbdev.regression.inputs import (
     Contrasts,
     Floats,

@@ -11,7 +11,7 @@ from numbers import Integral, Real
 
 from torch import nn
 
-from ..errors import InputError
+from ..base.errors import InputError
 from .compact import compact as _compact
 from .one_hot import one_hot as _one_hot
 from .read_out import ExactReadOut, ReluReadOut

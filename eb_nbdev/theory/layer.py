@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..counts import collapse
-from ..errors import InputError
+from ..base.errors import InputError
+from ..families.counts import collapse
 from .read_out import frozen
 
 # %% ../../nbs/theory/layer.ipynb #fd73cc65

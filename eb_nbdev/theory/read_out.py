@@ -9,7 +9,7 @@ __all__ = ['frozen', 'ExactReadOut', 'ReluReadOut']
 import torch
 from torch import Tensor, nn
 
-from ..errors import InputError
+from ..base.errors import InputError
 
 # %% ../../nbs/theory/read_out.ipynb #ac37eaf9
 def frozen(weights: Tensor) -> nn.Parameter:
