@@ -33,6 +33,7 @@ lint: $(ENV)
 	$(BIN)/ruff check nbs tests .ci
 	$(BIN)/ruff format --check nbs tests .ci
 	$(BIN)/ruff check --select F eb_nbdev
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 check-sync: $(ENV) quarto
