@@ -20,7 +20,18 @@ from .read_out import ExactReadOut, ReluReadOut
 def robbins_transformer(
     d: int, g: float, kind: str = "one-hot", *, sharpness: float = 64.0, relus: int | None = None
 ) -> nn.Module:
-    """A frozen network from a vector of counts to Robbins's estimates, capped at `g`, and `g` for counts of `d` or more."""
+    """A frozen network of one layer that maps a vector of counts to Robbins's estimates, clipped.
+
+    Args:
+        d: Counts of `d` or more get the estimate `g`.
+        g: The largest estimate.
+        kind: "one-hot" for the thesis's construction, of width `d + 2`, or "compact" for ours, of width 5.
+        sharpness: The scale of the attention scores. The error falls like `exp(-sharpness)`.
+        relus: The width of an MLP that stands in for the exact read-out. None keeps the exact one.
+
+    Returns:
+        A torch module that takes a list, an array or a tensor of counts, and returns a tensor of doubles.
+    """
     builders = {"one-hot": _one_hot, "compact": _compact}
     if kind not in builders:
         raise InputError(f"Expected the kind 'one-hot' or 'compact', but got {kind!r}")
