@@ -5,28 +5,33 @@
 # %% auto #0
 __all__ = ['METHODS', 'estimator_for']
 
-# %% ../../nbs/estimators/methods.ipynb #a8f721ce
+# %% ../../nbs/estimators/methods.ipynb #275d1d71
+from importlib import import_module
+
 from ..base.errors import InputError
-from .auto import PriorTransformer
-from .erm import ERM
-from .gamma import Gamma
-from .mle import MLE
-from .npmle import NPMLE
-from .oracle import Minimax
 from .protocol import Estimator
-from .robbins import Robbins
-from .thesis import SHIPPED, ThesisTransformer
 
-# %% ../../nbs/estimators/methods.ipynb #9b13477d
-_ESTIMATORS: list[Estimator] = [PriorTransformer(), NPMLE(), Gamma(), MLE(), Robbins(), ERM(), Minimax()]
-_ESTIMATORS += [ThesisTransformer(model) for model in SHIPPED]
-METHODS = {estimator.name: estimator for estimator in _ESTIMATORS}
+# %% ../../nbs/estimators/methods.ipynb #ddae6813
+METHODS: dict[str, tuple[str, ...]] = {
+    "auto": ("auto", "PriorTransformer"),
+    "npmle": ("npmle", "NPMLE"),
+    "gamma": ("gamma", "Gamma"),
+    "mle": ("mle", "MLE"),
+    "robbins": ("robbins", "Robbins"),
+    "erm": ("erm", "ERM"),
+    "minimax": ("oracle", "Minimax"),
+    **{model: ("thesis", "ThesisTransformer", model) for model in ("t18", "t24", "t18r", "t24r")},
+}
 
-
+# %% ../../nbs/estimators/methods.ipynb #73a1ff30
 def estimator_for(method: str | Estimator) -> Estimator:
     """The estimator that a name stands for; an estimator stands for itself."""
     if isinstance(method, str) and method.lower() in METHODS:
-        return METHODS[method.lower()]
-    if isinstance(method, Estimator) and not isinstance(method, type):
-        return method
-    raise InputError(f"Unknown method {method!r}. Use an estimator object, or one of {', '.join(METHODS)}")
+        module, kind, *arguments = METHODS[method.lower()]
+        method = getattr(import_module(f"eb_nbdev.estimators.{module}"), kind)(*arguments)
+    elif isinstance(method, type) or not isinstance(method, Estimator):
+        raise InputError(
+            f"Unknown method {method!r}. Use an estimator object, or one of {', '.join(METHODS)}"
+        )
+    assert not isinstance(method, str)
+    return method

@@ -10,18 +10,18 @@ import warnings
 from functools import lru_cache
 
 import numpy as np
+from ..base.checks import Floats
+from ..families.poisson import POISSON
 from scipy import optimize, special
 
 from ..base.errors import FitWarning, InputError
-from ..families.counts import Floats
-from .components import log_count_probability
 from .mixture import DiscretePrior, Prior
 
 # %% ../../nbs/priors/least_favourable.ipynb #7071a23b
 def _poisson(rates: Floats, max_rate: float) -> tuple[Floats, Floats]:
     """Every count that matters, and its log probability at each rate: shape (rates, counts)."""
     count = np.arange(max_rate + 9 * max_rate**0.5 + 20)
-    return count, log_count_probability(count, rates[:, None])
+    return count, POISSON.log_likelihood(count, 1, rates[:, None])
 
 
 def risk(prior: Prior, rates: Floats) -> Floats:
