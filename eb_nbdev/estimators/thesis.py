@@ -5,59 +5,91 @@
 # %% auto #0
 __all__ = ['SHIPPED', 'ThesisTransformer']
 
-# %% ../../nbs/estimators/thesis.ipynb #2223a42d
+# %% ../../nbs/estimators/thesis.ipynb #2837be86
 import os
+from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+from ..base.checks import Floats
+from ..networks.layers import on_device, padded, to_numpy
 
 from ..base.errors import InputError
-from .protocol import PRIOR_METHODS, Estimate, common_exposure, warn_beyond_range
-from ..families.counts import Counts, Floats
-from ..networks.checkpoint import shipped
-from ..networks.thesis_inference import infer_means, load_compiled
+from .protocol import PRIOR_METHODS, Estimate, beyond_range, common_exposure
+from ..families.counts import Counts
+from ..networks.checkpoint import Trained, open_network, shipped
+from ..networks.thesis import ThesisConfig, thesis_means
 
-# %% ../../nbs/estimators/thesis.ipynb #30d3f831
+# %% ../../nbs/estimators/thesis.ipynb #3fe6e930
 SHIPPED = ("t18", "t24", "t18r", "t24r")
-_MOST_TOKENS = 5000
+_MOST_TOKENS = 5000  # in a table
+_TOKENS_TOGETHER = {"cpu": 512, "other": 2**14}  # in a batch: what suits a processor's cache, or fills a GPU
 
 
+def _means(network: Trained, tables: Sequence[Counts], device: str | None) -> Iterator[tuple[int, Floats]]:
+    """Each table's position, and the network's output for its rows."""
+    waiting = sorted(range(len(tables)), key=lambda i: len(tables[i]))
+    while waiting:
+        size = max(_TOKENS_TOGETHER["cpu" if device == "cpu" else "other"] // len(tables[waiting[-1]]), 1)
+        batch, waiting = waiting[-size:], waiting[:-size]
+        count, real = padded([tables[i].count for i in batch])
+        frequency = padded([tables[i].frequency for i in batch])[0] * real
+        inputs = (on_device(part.astype(np.float32), device) for part in (count, frequency))
+        means = to_numpy(thesis_means(network.weights, network.config, *inputs)).astype(float)
+        yield from ((i, mean[own]) for i, mean, own in zip(batch, means, real, strict=True))
+
+
+def _check_size(table: Counts, name: str) -> None:
+    if len(table) > _MOST_TOKENS:
+        raise InputError(
+            f"{name!r} takes at most {_MOST_TOKENS:,} distinct counts, and these {len(table):,} are far "
+            f"beyond its range. Use {PRIOR_METHODS}"
+        )
+
+
+def _estimates(network: Trained, tables: Sequence[Counts], device: str | None, name: str) -> list[Estimate]:
+    exposures = [common_exposure(table, name) for table in tables]
+    for table in tables:
+        _check_size(table, name)
+    means, top = dict(_means(network, tables, device)), network.trained_range[1]
+    return [
+        Estimate(mean=np.maximum(means[i], 0) / exposures[i], notices=beyond_range(table, top, name))
+        for i, table in enumerate(tables)
+    ]
+
+# %% ../../nbs/estimators/thesis.ipynb #ff990ab4
 @dataclass(frozen=True)
 class ThesisTransformer:
-    """One of the thesis's networks: a shipped one by name, or the path of your own checkpoint."""
+    """One of the thesis's networks, which give a mean for each count and no prior.
+
+    Args:
+        model: `"t18"`, `"t24"`, `"t18r"` or `"t24r"`, or the path of your own checkpoint.
+        device: `"cpu"` runs the network in NumPy. Any other name, such as `"cuda"`, is a PyTorch device, and None
+            means CUDA where there is one.
+    """
 
     model: str | os.PathLike[str] = "t24r"
     _: KW_ONLY
-    device: str = "cpu"
+    device: str | None = "cpu"
 
     @property
     def name(self) -> str:
+        """The shipped model's name, or `"thesis-transformer"`."""
         return str(self.model) if self.model in SHIPPED else "thesis-transformer"
 
     def estimate(self, counts: Counts) -> Estimate:
-        exposure = common_exposure(counts, self.name)
+        """A mean for each row of one table.
+
+        Args:
+            counts: The distinct rows, with their frequencies. All must have the same exposure.
+        """
+        return self.estimate_many([counts])[0]
+
+    def estimate_many(self, tables: Sequence[Counts]) -> list[Estimate]:
+        """What `estimate` gives for each table, in less time.
+
+        Args:
+            tables: One table of distinct rows for each group.
+        """
         path = shipped(self.name) if self.model in SHIPPED else self.model
-        model = load_compiled(path)
-        if len(counts) > _MOST_TOKENS:
-            raise InputError(
-                f"{self.name!r} takes at most {_MOST_TOKENS:,} distinct counts, and these {len(counts):,} are far "
-                f"beyond its range. Use {PRIOR_METHODS}"
-            )
-        warn_beyond_range(counts, model.checkpoint.trained_range[1], self.name)
-        mean = (
-            infer_means(model, counts.count, counts.frequency)
-            if self.device == "cpu"
-            else self._on_device(path, counts)
-        )
-        return Estimate(mean=np.maximum(mean, 0) / exposure)
-
-    def _on_device(self, path: str | os.PathLike[str], counts: Counts) -> Floats:
-        import torch  # here, so that a CPU never loads it
-
-        from eb_nbdev.networks.loading import load_network
-
-        network, _ = load_network(path, "ThesisNetwork", self.device)
-        rows = np.array([[counts.count], [counts.frequency]])
-        with torch.inference_mode():
-            mean = network(*torch.tensor(rows, dtype=torch.float32, device=self.device))[0]
-        return np.asarray(mean.cpu().double())
+        return _estimates(open_network(path, ThesisConfig, self.device), tables, self.device, self.name)

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-# %% ../../nbs/training/muon.ipynb #4ee66a33
+# %% ../../nbs/training/muon.ipynb #ea7fafa5
 def orthogonalise(matrices: Tensor) -> Tensor:
     """A stack of matrices with the same singular vectors, and singular values near 1."""
     if matrices.shape[1] > matrices.shape[2]:
@@ -23,7 +23,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
         x = 3.4445 * x + (2.0315 * gram @ gram - 4.775 * gram) @ x
     return x
 
-
+# %% ../../nbs/training/muon.ipynb #2b9221db
 class Muon(torch.optim.Optimizer):
     """Muon with Nesterov momentum of 0.95, weight decay of 0.01, and steps the size of AdamW's."""
 

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['Rng', 'Painter', 'TRAINING_PRIORS', 'SPIKY', 'Canvas', 'log_uniform', 'paint']
 
-# %% ../../nbs/training/priors.ipynb #ea08e960
+# %% ../../nbs/training/priors.ipynb #8b920df9
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from ..base.checks import Floats
 from scipy import special
 
-from ..families.counts import Floats
 from ..networks.grid import Grid, position_of
 from ..priors.least_favourable import least_favourable
 from . import thesis_priors as families
 
-# %% ../../nbs/training/priors.ipynb #d45ca55a
+# %% ../../nbs/training/priors.ipynb #8475da76
 Rng = np.random.Generator
 
 
@@ -31,8 +31,8 @@ class Canvas:
 
     def from_cdf(self, cdf: Callable[[Floats], Floats]) -> Floats:
         """The mass that a continuous distribution puts in each cell."""
-        lower, upper = self.grid.edges
-        return np.maximum(np.diff(cdf(np.maximum(np.append(lower[0], upper), 1e-100))), 0)
+        borders = np.append(self.grid.borders[0, 0], self.grid.borders[:, 1:])
+        return np.maximum(np.diff(cdf(np.maximum(borders, 1e-100))), 0)
 
     def from_atoms(self, rates: Floats, weights: Floats) -> Floats:
         """The mass of some atoms, each shared between its two nearest cells."""
@@ -52,7 +52,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
     """A number whose logarithm is uniform."""
     return float(low * (high / low) ** rng.random())
 
-# %% ../../nbs/training/priors.ipynb #70b1ecfc
+# %% ../../nbs/training/priors.ipynb #b01f0613
 def _gamma(rng: Rng, canvas: Canvas, power: float = 1.0) -> Floats:
     top = float(canvas.between(rng.uniform(0.5, 1)))
     if canvas.low:
@@ -72,7 +72,7 @@ def _log_symmetric(rng: Rng, canvas: Canvas, cdf: Callable[[Floats], Floats], ta
         width = (rng.uniform(0.2, 1.8) if rng.random() < 0.8 else log_uniform(rng, 0.03, 0.3)) * 3.3 / tail
     return canvas.from_cdf(lambda rate: cdf(np.log(rate / top) / width + tail))
 
-
+# %% ../../nbs/training/priors.ipynb #fe824f4f
 def _power_law(rng: Rng, canvas: Canvas) -> Floats:
     index = log_uniform(rng, 0.6, 3)
     least = (canvas.high - canvas.low) * log_uniform(rng, 1e-4, 2e-2) ** (1 / max(index, 1))
@@ -87,7 +87,7 @@ def _beta(rng: Rng, canvas: Canvas) -> Floats:
         lambda rate: special.betainc(a, b, np.clip((rate - low) / (canvas.high - low), 0, 1))
     )
 
-
+# %% ../../nbs/training/priors.ipynb #f0cfd22f
 def _hump(rng: Rng, canvas: Canvas) -> Floats:
     """Normal, logistic or flat-topped on the square-root scale, and as narrow as a tenth of the noise."""
     centre = np.sqrt(canvas.between(rng.uniform(0.15, 0.9), 0.5))
@@ -102,7 +102,7 @@ def _hump(rng: Rng, canvas: Canvas) -> Floats:
     pick = cdf[rng.integers(4)]
     return canvas.from_cdf(lambda rate: pick((np.sqrt(rate) - centre) / width))
 
-
+# %% ../../nbs/training/priors.ipynb #dec056ec
 def _humps(rng: Rng, canvas: Canvas) -> Floats:
     """Two to four humps, each between a fifth of the noise and one and a half times it."""
     size, root = rng.integers(2, 5), np.sqrt(canvas.high) - np.sqrt(canvas.low)
@@ -126,7 +126,7 @@ def _wavy(rng: Rng, canvas: Canvas) -> Floats:
     mass: Floats = flat * np.exp(rng.uniform(0.1, 0.9) * waves + np.minimum(trend, 5))
     return mass
 
-# %% ../../nbs/training/priors.ipynb #b442698a
+# %% ../../nbs/training/priors.ipynb #f29d8182
 def _atoms(rng: Rng, canvas: Canvas) -> Floats:
     size = rng.choice([1, 2, 3, 4, 5, 7, 10], p=[0.06, 0.22, 0.22, 0.2, 0.18, 0.08, 0.04])
     rates = canvas.between(rng.random(size), rng.choice([1, 1, 0.5]))

@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['thesis_network', 'untrained', 'record_states', 'decode', 'update_cosines', 'cosine_patterns']
 
-# %% ../../../nbs/studies/thesis/activations.ipynb #6a3efe69
+# %% ../../../nbs/studies/thesis/activations.ipynb #cd859403
 import os
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 import torch
+from ...networks.layers import padded
+from ...training.modules import ThesisNetwork, load_network
 from torch import Tensor
 
 from ...estimators.thesis import SHIPPED
 from ...families.counts import Counts
+from ...networks import thesis
 from ...networks.checkpoint import shipped
-from ...networks.loading import load_network
-from ...networks.thesis import ThesisNetwork
-from .lineup import padded
 
-# %% ../../../nbs/studies/thesis/activations.ipynb #f0a0c8fa
+# %% ../../../nbs/studies/thesis/activations.ipynb #6438a6cf
 def thesis_network(model: str | os.PathLike[str], device: str = "cpu") -> ThesisNetwork:
     """A shipped network by name, or the one in a checkpoint."""
     network: ThesisNetwork = load_network(
@@ -32,15 +32,17 @@ def thesis_network(model: str | os.PathLike[str], device: str = "cpu") -> Thesis
 
 def untrained(network: ThesisNetwork, seed: int) -> ThesisNetwork:
     """A control: the same shape, with the weights that training starts from."""
-    return ThesisNetwork(network.config, seed).requires_grad_(False).to(network.embed.weight.device)
+    return ThesisNetwork(network.config, seed).requires_grad_(False).to(network.device)
 
-
+# %% ../../../nbs/studies/thesis/activations.ipynb #9f4401eb
 @torch.no_grad()
 def record_states(network: ThesisNetwork, tables: Sequence[Counts]) -> Tensor:
     """Shape (1 + 2 * depth, rows of all the tables, width): the embedding, then after each attention and each MLP."""
     parts = []
     for start in range(0, len(tables), 32):
-        count, frequency = padded(tables[start : start + 32], str(network.embed.weight.device))
+        rows, real = padded([np.column_stack([t.count, t.frequency]) for t in tables[start : start + 32]])
+        both = torch.tensor(rows * real[..., None], dtype=torch.float32, device=network.device)
+        count, frequency = both.unbind(dim=2)
         parts.append(torch.stack(list(network.states(count, frequency)))[:, frequency > 0].cpu())
     return torch.cat(parts, dim=1)
 
@@ -48,10 +50,10 @@ def record_states(network: ThesisNetwork, tables: Sequence[Counts]) -> Tensor:
 @torch.no_grad()
 def decode(network: ThesisNetwork, states: Tensor) -> Tensor:
     """The estimates that the network's own decoder reads from any states."""
-    z = network.decode(states.to(network.embed.weight.device))[..., 0].cpu()
-    return torch.nn.functional.gelu(network.config.centre + network.config.output_scale * z).clamp(min=0)
+    rates: Tensor = thesis.decode(network.weights, network.config, states.to(network.device))
+    return rates.cpu().clamp(min=0)
 
-# %% ../../../nbs/studies/thesis/activations.ipynb #19b306f3
+# %% ../../../nbs/studies/thesis/activations.ipynb #08574edf
 def update_cosines(network: ThesisNetwork, tables: Sequence[Counts]) -> pd.DataFrame:
     """The mean cosine between every two updates, labelled (kind, layer): first the attentions, then the MLPs."""
     total = torch.zeros(1, dtype=torch.float64)
@@ -65,7 +67,7 @@ def update_cosines(network: ThesisNetwork, tables: Sequence[Counts]) -> pd.DataF
     labels = pd.MultiIndex.from_product([["attention", "MLP"], layers], names=["kind", "layer"])
     return pd.DataFrame(total.numpy() / sum(table.n for table in tables), labels, labels)
 
-
+# %% ../../../nbs/studies/thesis/activations.ipynb #3039fc68
 def cosine_patterns(cosines: pd.DataFrame) -> pd.Series:
     """Numbers for the patterns that the appendix describes: mean cosines between different layers, and one share."""
     depth = len(cosines) // 2

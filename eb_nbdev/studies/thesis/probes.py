@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['probe_data', 'linear_probes', 'count_alone', 'convergence']
 
-# %% ../../../nbs/studies/thesis/probes.ipynb #16e9bc97
+# %% ../../../nbs/studies/thesis/probes.ipynb #f0205d8a
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 import torch
+from ...base.checks import Floats
+from ...training.modules import ThesisNetwork
 from scipy import optimize, special
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
@@ -19,14 +21,13 @@ from torch import Tensor
 from ...base.errors import InputError
 from ...estimators.npmle import NPMLE
 from ...estimators.robbins import Robbins
-from ...families.counts import Counts, Floats
-from ...networks.thesis import ThesisNetwork
+from ...families.counts import Counts
 from .activations import decode
 from .regret import regret
 from .regrets import draw_prior, draw_samples
 from ...training.thesis_priors import Family
 
-# %% ../../../nbs/studies/thesis/probes.ipynb #9d3517d1
+# %% ../../../nbs/studies/thesis/probes.ipynb #b200f0c3
 def probe_data(
     family: str | Family, *, priors: int, n: int = 512, seed: int = 0
 ) -> tuple[list[Counts], pd.DataFrame]:
@@ -82,7 +83,7 @@ def count_alone(tokens: pd.DataFrame, targets: list[str]) -> pd.Series:
     scores = r2_score(test[targets], guess, sample_weight=test["N(x)"], multioutput="raw_values")
     return pd.Series(scores, pd.Index(targets, name="target"))
 
-# %% ../../../nbs/studies/thesis/probes.ipynb #2fe48523
+# %% ../../../nbs/studies/thesis/probes.ipynb #daa9febc
 def _fitted_decoder(features: Floats, tokens: pd.DataFrame) -> Floats:
     """The output at every token of a linear map and a GELU, fitted to those that are not held out."""
     fit, design = ~tokens["held out"].to_numpy(), np.column_stack([features[:, 1:], np.ones(len(features))])
@@ -102,7 +103,7 @@ def _fitted_decoder(features: Floats, tokens: pd.DataFrame) -> Floats:
     z = design @ optimize.least_squares(residuals, start, slopes, max_nfev=8, ftol=1e-4).x
     return np.asarray(np.maximum(z * special.ndtr(z), 0))
 
-
+# %% ../../../nbs/studies/thesis/probes.ipynb #531b5b95
 def convergence(network: ThesisNetwork, states: Tensor, tokens: pd.DataFrame) -> pd.DataFrame:
     """By decoder and layer, on held-out priors: `regret`, and R² against the true rates and the final answer."""
     test, own = tokens["held out"].to_numpy(), decode(network, states[::2]).double().numpy()

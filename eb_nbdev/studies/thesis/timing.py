@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['time_methods', 'TokenByToken']
 
-# %% ../../../nbs/studies/thesis/timing.ipynb #5d5c1398
+# %% ../../../nbs/studies/thesis/timing.ipynb #6d813ab4
 import os
 import platform
 import time
@@ -17,17 +17,18 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import torch
+from ...networks.layers import on_device, to_numpy
 
 from ...estimators.protocol import Estimate, Estimator, common_exposure
 from ...families.counts import Counts
-from ...networks.checkpoint import shipped
-from ...networks.loading import load_network
+from ...networks.checkpoint import open_network, shipped
+from ...networks.thesis import ThesisConfig, thesis_means
 from .lineup import Methods, estimate_all, fingerprint, line_up
 from .regret import regret
 from .regrets import Sample, draw_prior, draw_samples
 from .runs import piece
 
-# %% ../../../nbs/studies/thesis/timing.ipynb #967051b5
+# %% ../../../nbs/studies/thesis/timing.ipynb #491ab179
 def _time(estimator: Estimator, samples: Sequence[Sample], device: str) -> dict[str, float]:
     clock = time.process_time if device == "cpu" else time.perf_counter
     tables, times = [sample.table for sample in samples], list[float]()
@@ -39,7 +40,7 @@ def _time(estimator: Estimator, samples: Sequence[Sample], device: str) -> dict[
     regrets = [regret(mean, s.oracle, s.table.frequency) for mean, s in zip(means, samples, strict=True)]
     return {"seconds": float(np.median(times)) / len(samples), "regret": float(np.mean(regrets))}
 
-
+# %% ../../../nbs/studies/thesis/timing.ipynb #acce3b3d
 def time_methods(
     methods: Methods,
     *,
@@ -60,7 +61,7 @@ def time_methods(
         rows[label] = piece(folder, key, partial(_time, estimator, samples, device))
     return pd.DataFrame(rows).T.rename_axis("method")
 
-# %% ../../../nbs/studies/thesis/timing.ipynb #bdffc1bc
+# %% ../../../nbs/studies/thesis/timing.ipynb #76942f83
 @dataclass(frozen=True, kw_only=True)
 class TokenByToken:
     """A shipped thesis network, with a token for every unit."""
@@ -71,8 +72,8 @@ class TokenByToken:
 
     def estimate(self, counts: Counts) -> Estimate:
         exposure, units = common_exposure(counts, self.name), counts.frequency.astype(int)
-        network, _ = load_network(shipped(self.model), "ThesisNetwork", self.device)
-        tokens = torch.tensor(np.repeat(counts.count, units), dtype=torch.float32, device=self.device)
-        with torch.inference_mode():
-            mean = network(tokens[None])[0].clamp(min=0).cpu().double().numpy()
+        config, weights, _ = open_network(shipped(self.model), ThesisConfig, self.device)
+        count = np.repeat(counts.count, units).astype(np.float32)[None]
+        tokens = (on_device(part, self.device) for part in (count, np.ones_like(count)))
+        mean = to_numpy(thesis_means(weights, config, *tokens))[0].astype(float).clip(0)
         return Estimate(mean=mean[np.cumsum(units) - 1] / exposure)
