@@ -23,6 +23,11 @@ class ERM:
     name: ClassVar[str] = "erm"
 
     def estimate(self, counts: Counts) -> Estimate:
+        """A mean for each row.
+
+        Args:
+            counts: The table of distinct rows, whose exposures must be equal.
+        """
         exposure = common_exposure(counts, self.name)
         seen = counts.observed()
         x, position = np.unique(seen.count, return_inverse=True)

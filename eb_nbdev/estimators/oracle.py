@@ -7,34 +7,66 @@ __all__ = ['Oracle', 'Minimax']
 
 # %% ../../nbs/estimators/oracle.ipynb #7856e0a7
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import ClassVar
 
-from .protocol import Estimate, common_exposure, warn_beyond_range
+from ..base.notices import Notice
+from .protocol import Estimate, beyond_range, common_exposure
 from ..families.counts import Counts
-from ..priors.least_favourable import least_favourable
+from ..priors.least_favourable import equaliser_gap, least_favourable
 from ..priors.mixture import Prior
 
 # %% ../../nbs/estimators/oracle.ipynb #785a036c
 @dataclass(frozen=True)
 class Oracle:
-    """The Bayes rule of a given prior."""
+    """The Bayes rule of a given prior.
+
+    Args:
+        prior: The distribution of the rates, taken as known.
+    """
 
     prior: Prior
     name: ClassVar[str] = "oracle"
+    takes_bins: ClassVar[bool] = True
 
     def estimate(self, counts: Counts) -> Estimate:
-        return Estimate(prior=self.prior)
+        """The given prior, whatever the counts.
 
-# %% ../../nbs/estimators/oracle.ipynb #69067efa
+        Args:
+            counts: The table of distinct rows.
+        """
+        return Estimate(prior=self.prior, learned=False)
+
+# %% ../../nbs/estimators/oracle.ipynb #888a6db7
+@lru_cache(maxsize=128)
+def _inexact(max_rate: float) -> tuple[Notice, ...]:
+    prior = least_favourable(max_rate)
+    doubt = equaliser_gap(prior, max_rate) / prior.mmse()
+    return (
+        (Notice("inexact-minimax", f"The rule is minimax only to within {doubt:.1%}"),)
+        if doubt > 0.01
+        else ()
+    )
+
+# %% ../../nbs/estimators/oracle.ipynb #4991c77c
 @dataclass(frozen=True, kw_only=True)
 class Minimax:
-    """The minimax rule for expected counts from 0 to `max_rate`."""
+    """The minimax rule for expected counts from 0 to `max_rate`.
+
+    Args:
+        max_rate: The greatest expected count, at most 10,000.
+    """
 
     max_rate: float = 50.0
     name: ClassVar[str] = "minimax"
 
     def estimate(self, counts: Counts) -> Estimate:
+        """A mean for each row, with a notice if the counts are beyond the rule's range.
+
+        Args:
+            counts: The table of distinct rows, whose exposures must be equal.
+        """
         exposure = common_exposure(counts, self.name)
         prior = least_favourable(self.max_rate)
-        warn_beyond_range(counts, self.max_rate, self.name)
-        return Estimate(mean=prior.posterior(counts.count).mean / exposure)
+        notices = [*_inexact(self.max_rate), *beyond_range(counts, self.max_rate, self.name)]
+        return Estimate(mean=prior.posterior(counts.count).mean / exposure, notices=notices)

@@ -18,7 +18,12 @@ from ..families.counts import Counts
 # %% ../../nbs/estimators/robbins.ipynb #21d8d200
 @dataclass(frozen=True, kw_only=True)
 class Robbins:
-    """Robbins's ratio of frequencies. A row with frequency 0 is treated as a single unit."""
+    """Robbins's ratio of frequencies. A row with frequency 0 is treated as a single unit.
+
+    Args:
+        plus_one: Whether to divide by one more than the number of units with each count.
+        clip: A pair (d, g). No expected count is then above g, and every count from d up gets g.
+    """
 
     plus_one: bool = False
     clip: tuple[int, float] | None = None
@@ -29,6 +34,11 @@ class Robbins:
             raise InputError(f"clip must be two positive numbers (d, g), but is {self.clip!r}")
 
     def estimate(self, counts: Counts) -> Estimate:
+        """A mean for each row.
+
+        Args:
+            counts: The table of distinct rows, whose exposures must be equal.
+        """
         exposure = common_exposure(counts, self.name)
         x, position = np.unique(counts.count, return_inverse=True)
         units = np.bincount(position, counts.frequency)

@@ -6,15 +6,14 @@
 __all__ = ['risk', 'equaliser_gap', 'least_favourable']
 
 # %% ../../nbs/priors/least_favourable.ipynb #ad35b41a
-import warnings
 from functools import lru_cache
 
 import numpy as np
-from ..base.checks import Floats
-from ..families.poisson import POISSON
 from scipy import optimize, special
 
-from ..base.errors import FitWarning, InputError
+from ..base.checks import Floats
+from ..base.errors import InputError
+from ..families.poisson import POISSON
 from .mixture import DiscretePrior, Prior
 
 # %% ../../nbs/priors/least_favourable.ipynb #7071a23b
@@ -96,7 +95,4 @@ def least_favourable(max_rate: float) -> DiscretePrior:
     rates = max_rate * np.linspace(0, 1, int(np.clip(20 * max_rate**0.5, 40, 300))) ** 2
     log_w = _flow(rates, max_rate)
     candidates = (_polish(rates, log_w, max_rate), DiscretePrior(rates, special.softmax(log_w)))
-    gaps = [equaliser_gap(prior, max_rate) / candidates[1].mmse() for prior in candidates]
-    if min(gaps) > 0.01:
-        warnings.warn(f"The rule is minimax only to within {min(gaps):.1%}", FitWarning, stacklevel=2)
-    return candidates[int(np.argmin(gaps))]
+    return min(candidates, key=lambda prior: equaliser_gap(prior, max_rate))
