@@ -1,12 +1,15 @@
 # Every target sets up what it needs in .venv.
 PYTHON ?= python3
-BIN := $(CURDIR)/.venv/bin
-export PATH := $(BIN):$(PATH)
+# Relative, so that no command holds the checkout's path, which may have a space in it.
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
 # The test runners use both cores themselves, and small matrices gain nothing from threads.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 ENV := .venv/.installed
+LOWEST := .venv/lowest
+LOWEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,releases hard_inputs cli files dask))
 
-.PHONY: demo test lab export lint check-sync docs experiment bench publish quarto
+.PHONY: demo test test-lowest lab export lint check-sync docs experiment bench publish quarto
 
 $(ENV): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
@@ -20,6 +23,17 @@ test: $(ENV)
 	$(ONE_THREAD) MPLBACKEND=agg $(BIN)/nbdev_test --n_workers 2
 	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# The lowest versions that pyproject.toml allows, in a folder that is put ahead of .venv's own.
+$(LOWEST)/.installed: $(ENV)
+	rm -rf $(LOWEST)
+	$(BIN)/python tools/lowest.py > .venv/lowest.txt
+	$(BIN)/python -m pip install --quiet --no-compile --no-warn-conflicts --only-binary :all: --target $(LOWEST) -r .venv/lowest.txt
+	touch $@
+
+test-lowest: $(LOWEST)/.installed
+	$(ONE_THREAD) PYTHONPATH="$(CURDIR)/$(LOWEST)" $(BIN)/python tools/lowest.py --check
+	$(ONE_THREAD) PYTHONPATH="$(CURDIR)/$(LOWEST)" $(BIN)/pytest -W error::FutureWarning $(LOWEST_TESTS)
+
 lab: $(ENV)
 	$(BIN)/jupyter lab nbs
 
@@ -30,8 +44,8 @@ export: $(ENV) quarto
 	$(BIN)/nbdev_readme
 
 lint: $(ENV)
-	$(BIN)/ruff check nbs tests .ci
-	$(BIN)/ruff format --check nbs tests .ci
+	$(BIN)/ruff check nbs tests tools
+	$(BIN)/ruff format --check nbs tests tools
 	$(BIN)/ruff check --select F eb_nbdev
 	$(BIN)/lint-imports
 	$(BIN)/mypy
@@ -39,9 +53,10 @@ lint: $(ENV)
 check-sync: $(ENV) quarto
 	bash .ci/check-sync
 
+# make docs PAGES="choosing.ipynb reference/eb.fit.qmd" renders only those.
 docs: $(ENV) quarto
-	$(ONE_THREAD) $(BIN)/nbdev_docs --n_workers 2
-	$(BIN)/python .ci/check_links.py _docs
+	$(ONE_THREAD) $(BIN)/python tools/build_site.py $(PAGES)
+	$(if $(PAGES),,$(BIN)/python tools/check_site.py _docs)
 
 # make experiment NAME=train ARGS="-p steps 100"
 experiment: $(ENV)
@@ -59,10 +74,6 @@ publish: $(ENV)
 	$(BIN)/nbdev_clean --fname nbs/experiments/$(NAME).ipynb
 	if [ -f out/thesis/$(NAME).json ]; then cp out/thesis/$(NAME).json nbs/experiments/results/; fi
 
-# Quarto builds the site and the README. conda-forge's build runs only inside its own environment.
+# Quarto builds the site and the README.
 quarto: $(ENV)
-	@command -v quarto >/dev/null || { \
-	  command -v micromamba >/dev/null || { echo "Install Quarto (quarto.org), or micromamba to have it fetched."; exit 2; }; \
-	  micromamba create --quiet --yes --prefix "$(CURDIR)/.venv/quarto" --channel conda-forge quarto && \
-	  printf '#!/bin/sh\nexec micromamba run --prefix "%s" "%s/bin/quarto" "$$@"\n' "$(CURDIR)/.venv/quarto" "$(CURDIR)/.venv/quarto" > "$(BIN)/quarto" && \
-	  chmod +x "$(BIN)/quarto"; }
+	@command -v quarto >/dev/null || sh tools/install_quarto.sh

@@ -1,19 +1,24 @@
 # The site's look. nbs/_quarto.yml pulls this in, and nbs/sidebar.yml orders the pages.
 format:
   html:
-    theme: cosmo
-    css: styles.css
+    theme: [cosmo, theme/site.scss]
     toc: true
     code-overflow: wrap
     grid:
+      sidebar-width: 290px
       body-width: 950px
-      margin-width: 200px
+      margin-width: 170px
     html-math-method: mathml # needs no network
+    filters: [theme/links.lua]
+    include-in-header: theme/search.html
 
 website:
+  page-navigation: true
   navbar:
     background: primary
     search: true
-  sidebar:
-    style: floating
-    collapse-level: 1
+    left:
+      - { text: Guide, href: index.ipynb }
+      - { text: Reference, href: reference/index.qmd }
+      - { text: How it works, href: developing.ipynb }
+      - { text: Studies, href: experiments/verdicts.ipynb }

@@ -1,0 +1,129 @@
+"""The manual: its reference against the code, its sidebar, and the tools that build and check it."""
+
+import ast
+import inspect
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+import check_site
+import eb_nbdev as eb
+import reference
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    reference.write(written := tmp_path_factory.mktemp("reference"))
+    return written
+
+
+def leaves(item, key):
+    """Every page, or every title, in a sidebar."""
+    if isinstance(item, str):
+        return [item] if key == "href" else []
+    own = [item[name] for name in (("href",) if key == "href" else ("text", "section")) if name in item]
+    return own + [leaf for each in item.get("contents", []) for leaf in leaves(each, key)]
+
+
+def sidebar(path, key):
+    return leaves({"contents": yaml.safe_load(path.read_text())["website"]["sidebar"]}, key)
+
+
+def printed_arguments(text):
+    """Each argument's name, kind and default, as Python reads a printed signature."""
+    arguments = ast.parse(f"def f({text}: pass").body[0].args
+    positional = [None] * (len(arguments.args) - len(arguments.defaults)) + arguments.defaults
+    found = [(a, "POSITIONAL_OR_KEYWORD", d) for a, d in zip(arguments.args, positional, strict=True)]
+    found += [(arguments.vararg, "VAR_POSITIONAL", None)]
+    found += [
+        (a, "KEYWORD_ONLY", d) for a, d in zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+    ]
+    found += [(arguments.kwarg, "VAR_KEYWORD", None)]
+    return [(a.arg, kind, default and ast.unparse(default)) for a, kind, default in found if a]
+
+
+def test_the_printed_signatures_are_the_real_ones(folder):
+    classes = {entry.thing.__name__: entry.thing for entry in reference.entries()}
+    pages = "\n".join(path.read_text(encoding="utf-8") for path in folder.glob("*.qmd"))
+    printed = dict(re.findall(r"\.signature}\n([\w.]+)\((.*?)\n```", pages, re.DOTALL))
+    assert {"eb.fit", "eb.fit_table", "eb.NPMLE", "Fit.interval", "eb.regression.ARD"} <= set(printed)
+    for name, text in printed.items():
+        real = inspect.signature(eval(name, {"eb": eb} | classes)).parameters.values()
+        expected = [
+            (each.name, each.kind.name, None if each.default is each.empty else repr(each.default))
+            for each in real
+            if each.name != "self" and not each.name.startswith("_")
+        ]
+        assert printed_arguments(text) == expected, name
+
+
+def test_every_argument_is_explained():
+    gaps = [gap for page in reference.entries() for entry in (page, *page.members) for gap in entry.gaps()]
+    assert not gaps, "\n".join(gaps)
+
+
+def test_every_public_name_has_one_entry_in_the_sidebar(folder):
+    titles = sidebar(folder / "sidebar.yml", "text")
+    fit = eb.fit([1, 9, 30], method="gamma")
+    names = [f"eb.{name}" for name in eb.__all__] + [
+        "eb.binomial.fit",
+        "eb-nbdev estimate",
+        "Posterior.quantile",
+    ]
+    for result in (fit, fit.predict()):
+        names += [f"{type(result).__name__}.{name}" for name in dir(type(result)) if not name.startswith("_")]
+    assert [name for name in names if titles.count(name) != 1] == []
+    files = [path.name.lower() for path in folder.iterdir()]
+    assert len(set(files)) == len(files)  # even where file names ignore case
+
+
+def test_every_notebook_is_in_a_sidebar_once():
+    notebooks = [path.relative_to(ROOT / "nbs") for path in (ROOT / "nbs").rglob("*.ipynb")]
+    expected = [path.as_posix() for path in notebooks if ".ipynb_checkpoints" not in path.parts]
+    assert sorted(sidebar(ROOT / "nbs" / "sidebar.yml", "href")) == sorted(expected)
+
+
+def test_the_readmes_links_lead_to_files():
+    targets = re.findall(r"\]\(((?!http)[^)#]+)", (ROOT / "README.md").read_text(encoding="utf-8"))
+    assert targets and [target for target in targets if not (ROOT / target).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("html", "fault"),
+    [
+        ('<a href="https://example.org">a</a><h2 id="b"></h2><a href="#b">b</a>', None),
+        ('<a href="other.html">a</a>', "missing"),
+        ('<a href="#nowhere">a</a>', "missing"),
+        ('<script src="https://example.org/a.js"></script>', "network"),
+        ('<link rel="stylesheet" href="//example.org/a.css">', "network"),
+        ('<style>@import"https://example.org/font";</style>', "network"),
+        ("<td>VAR_POSITIONAL</td>", "shows"),
+    ],
+)
+def test_the_check_of_the_built_site(tmp_path, html, fault):
+    (tmp_path / "index.html").write_text(html)
+    assert [fault in found for found in check_site.faults(tmp_path)] == ([True] if fault else [])
+
+
+@pytest.mark.skipif(not shutil.which("make"), reason="there is no make")
+def test_make_runs_in_a_path_with_a_space(tmp_path):
+    """Each tool is a stub that records its name."""
+    project = tmp_path / "my project"
+    (tools := project / ".venv" / "bin").mkdir(parents=True)
+    for name in ("Makefile", "pyproject.toml"):
+        shutil.copy(ROOT / name, project)
+    names = {"quarto", *re.findall(r"\$\(BIN\)/([\w-]+)", (ROOT / "Makefile").read_text())}
+    for name in names:
+        (tools / name).write_text(f"#!/bin/sh\necho {name} >> called\n")
+        (tools / name).chmod(0o755)
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    targets = ["demo", "test", "lab", "export", "lint", "docs"]
+    subprocess.run(["make", *targets], cwd=project, env=environment, check=True, capture_output=True)
+    assert set((project / "called").read_text().split()) == names - {"quarto", "papermill"}
