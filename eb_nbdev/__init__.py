@@ -10,6 +10,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eb_nbdev.fitting.before_after import BeforeAfter as BeforeAfter
+    from eb_nbdev.fitting.before_after import before_after as before_after
+    from eb_nbdev.fitting.credibility import bonus_malus as bonus_malus
+
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -46,6 +50,8 @@ if TYPE_CHECKING:
 # %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
     "fitting.fit": ["fit"],
+    "fitting.before_after": ["before_after", "BeforeAfter"],
+    "fitting.credibility": ["bonus_malus"],
     "tables.groups": ["fit_groups", "fit_table"],
     "tables.matrix": ["fit_matrix", "MatrixFit"],
     "fitting.decisions": ["discoveries"],

@@ -87,6 +87,15 @@ class _AboutRates(_Rows):
         q = check_probability(q, "q")
         return self._rates(lambda rates: [quantiles.quantile(rates, q)])[0]
 
+    def interval(self, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The ends of each rate's equal-tailed interval.
+
+        Args:
+            level: The probability of each interval.
+        """
+        lower, upper = self._rates(lambda rates: [quantiles.quantile(rates, q) for q in tails(level)])
+        return lower, upper
+
     def summary(self, level: float = 0.9) -> dict[str, Floats]:
         """Each row's mean `rate`, its `sd`, and the `lower` and `upper` ends of its interval.
 
@@ -124,6 +133,17 @@ class _AboutCounts(_Rows):
         """
         q = check_probability(q, "q")
         return self.ask(lambda rates, e: quantiles.count_quantile(rates, q, e), exposure)
+
+    def count_interval(self, level: float, exposure: ArrayLike) -> Floats:
+        """The least and the greatest count of each unit's interval, as two rows.
+
+        Args:
+            level: The probability that each interval holds, at the least.
+            exposure: The exposure to come: one number, or one for each row.
+        """
+        return self.ask(
+            lambda rates, e: [quantiles.count_quantile(rates, q, e) for q in tails(level)], exposure
+        )
 
 # %% ../../nbs/priors/posterior.ipynb #8558d847
 class Posterior(_AboutRates, _AboutCounts):
