@@ -2,6 +2,8 @@
 
 import tracemalloc
 import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
 import eb_nbdev as eb
+from eb_nbdev.families.poisson import POISSON
 from eb_nbdev.fitting.decisions import q_values
-from eb_nbdev.tables.comparison import thin
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
 
@@ -48,9 +50,46 @@ def test_errors_and_warnings_name_their_groups():
         eb.fit_table(frame, count="x", by="g")
     with pytest.warns(eb.FitWarning) as caught:
         eb.fit_table(frame[:5], count="x", by="g", method="mle")
+        eb.fit_table(
+            frame.iloc[[0, 1, 2, 3, 4, 2, 0]].assign(g=list("abcdeff")), count="x", by="g", method="mle"
+        )
     assert [str(warning.message) for warning in caught] == [
-        "In g a: There is only one unit, so there is nothing to pool. Likewise in g b; g c; g d; and 1 more"
+        "In all 5 groups: There is only one unit, so there is nothing to pool",
+        "In g a: There is only one unit, so there is nothing to pool. Likewise in g b; g c; g d; and 1 more",
     ]
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_an_estimators_error_names_its_group_in_any_batch():
+    frame = pd.DataFrame({"x": [1, 5] * 200, "e": 1.0, "g": np.arange(400) // 2})
+    frame.loc[341, "e"] = 2
+    with pytest.raises(eb.InputError, match="^In g 170: The method 'robbins' needs equal exposures"):
+        eb.fit_table(frame, count="x", exposure="e", by="g", method="robbins")
+
+
+def test_groups_in_a_batch_get_what_they_get_alone():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.integers(140, size=6000), "e": rng.choice([1, 3], 6000)})
+    frame["x"] = rng.poisson(frame.e * rng.gamma(2, 0.05 * (1 + frame.g)))
+    table = eb.fit_table(frame, count="x", exposure="e", by="g")
+    for key in (0, 77, frame.g.unique()[-1]):
+        rows = table[table.g == key]
+        alone = eb.fit(rows.x, rows.e).to_frame().drop(columns="method")
+        assert_allclose(rows[list(alone)], alone, rtol=1e-4)
+
+
+def test_calls_in_threads_leave_later_warnings_alone(frame):
+    def job(_):
+        return eb.fit_table(frame.assign(g=range(90)), count="x", by="g", method="gamma").rate.sum()
+
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        filters = list(warnings.filters)
+        with ThreadPoolExecutor(4) as pool:
+            assert len(set(pool.map(job, range(8)))) == 1
+        warnings.warn("a later warning", stacklevel=1)
+        assert warnings.filters == filters
+    texts = [str(warning.message) for warning in caught]
+    assert sum("only one unit" in text for text in texts) == 8 and texts[-1] == "a later warning"
 
 
 def test_a_blank_future_exposure_leaves_only_the_forecast_empty(frame):
@@ -130,7 +169,7 @@ def test_a_strict_list_is_nearly_always_empty_when_no_unit_is_above():
 
 
 def test_the_npmle_warns_of_its_lists():
-    with pytest.warns(eb.FitWarning, match="NPMLE's few atoms"):
+    with pytest.warns(eb.FitWarning, match="few atoms, like the NPMLE's"):
         eb.discoveries(eb.fit(*simulate(300)[:2], method="npmle"), 3)
 
 
@@ -161,7 +200,7 @@ def test_clear_differences_give_exact_ranks():
 
 def test_thinning_keeps_every_event_and_unit_and_deals_fairly():
     count, units = np.array([0, 3, 3, 500]), np.array([10**12, 10**6, 2, 1])
-    source, dealt, copies = thin(count, units, 4, np.random.default_rng(0))
+    source, dealt, copies = POISSON.split(count, units, 4, np.random.default_rng(0))
     assert_array_equal(dealt.sum(axis=1), count[source])
     assert_array_equal(np.bincount(source, copies), units)
     for fold in dealt[source == 1].T:
@@ -183,6 +222,30 @@ def test_the_standard_error_of_a_comparison_is_its_spread_over_data_sets():
 def test_a_second_period_is_scored_where_it_is_known():
     scores = eb.compare([1, 4, 9, 2], future=[2, 1, None, 2], future_exposure=[1, 1, None, 1], methods="mle")
     assert_allclose(scores.rmse, np.sqrt(10 / 3))
+
+
+def test_estimators_of_one_name_are_numbered():
+    mine = eb.PriorTransformer(
+        checkpoint=Path(__file__).parent / "releases" / "be69f0f" / "prior.safetensors"
+    )
+    counts = simulate(100)[0]
+    scores = eb.compare(counts, methods=["auto", mine], folds=2)
+    assert sorted(scores.index) == ["auto", "auto (2)"]
+    assert (
+        scores.rmse["auto (2)"]
+        == eb.compare(counts, methods=[mine], folds=2).rmse.item()
+        != scores.rmse["auto"]
+    )
+
+
+def test_a_covariate_may_be_called_group_or_future():
+    counts, exposure, _ = simulate(60)
+    options = {"groups": [0, 1] * 30, "future": counts[::-1], "methods": "gamma"}
+    named = [
+        eb.compare(counts, covariates={a: exposure, b: np.arange(60)}, **options)
+        for a, b in ("yz", ("group", "future"))
+    ]
+    assert_allclose(named[0].rmse, named[1].rmse)
 
 
 def test_the_methods_compared_suit_the_exposures():

@@ -50,6 +50,60 @@ def test_equals_the_table_in_memory(options):
     assert_same(*both(policies(), **OPTIONS | options))
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"threshold": 6},
+        {"threshold": 0.6, "relative": True, "below": True, "excess": True, "credibility": True},
+        {"threshold": 5000, "per": 1000, "strict": True},
+    ],
+    ids=["above", "below", "strict"],
+)
+def test_one_list_of_discoveries_for_all_the_partitions(options):
+    frame = policies().sort_values("claims", ignore_index=True)  # so that no partition is like the whole
+    result, expected = both(frame, fdr=0.1, method="gamma", **OPTIONS, **options)
+    assert 100 < expected.flagged.sum() < 3000
+    assert_same(result, expected, rtol=1e-4)
+
+
+def with_traits(n=6000):
+    rng, frame = np.random.default_rng(1), policies(n)
+    frame = frame.assign(age=rng.uniform(20, 70, n), make=pd.Categorical(rng.integers(4, size=n)))
+    rates = np.exp(-frame.age / 40) * np.array([1, 4, 2, 1])[frame.make.cat.codes] * rng.gamma(3, 1, n)
+    return frame.assign(claims=rng.poisson(frame.years * rates))
+
+
+def test_covariates_give_what_they_give_in_memory():
+    options = OPTIONS | {"covariates": ["age", "make"], "method": "gamma"}
+    assert_same(*both(with_traits(), **options, threshold=1.5, relative=True, fdr=0.2), rtol=1e-4)
+    fits = eb.fit_groups(with_traits(3000), **options)
+    assert_same(*both(with_traits(), **OPTIONS, reuse=fits))
+    assert_same(*both(with_traits()[["region", "age", "make"]], by="region", reuse=fits, predict=1))
+
+
+def test_a_large_group_with_covariates_is_learned_from_a_sample(monkeypatch):
+    monkeypatch.setattr("eb_nbdev.tables.partitions.SAMPLE_ROWS", 3000)
+    frame = with_traits(12_000).sort_values("age", ignore_index=True)
+    with pytest.warns(eb.FitWarning, match="learned from about 3,000 rows"):
+        result, expected = both(frame, **OPTIONS | {"by": None}, covariates=["age", "make"], method="gamma")
+    assert 0 < np.abs(np.log(result.rate / expected.rate)).mean() < 0.03
+
+
+def test_groups_with_no_exposure_or_no_events():
+    frame = policies(600)
+    frame.loc[frame.region > 0, "claims"] = 0
+    frame.loc[frame.region == 2, "years"] = 0
+    options = OPTIONS | {"missing": "keep", "threshold": 1.2, "relative": True, "fdr": 0.2}
+    with pytest.warns(eb.FitWarning) as caught:
+        eb.fit_table(dd.from_pandas(frame, npartitions=3), **options)
+    texts = "\n".join(str(warning.message) for warning in caught)
+    assert "In region 2: Nothing was observed" in texts and "In region 1: There are no events" in texts
+    with pytest.warns(eb.FitWarning):
+        assert_same(
+            *both(frame.sort_values("region", ascending=False, ignore_index=True), **options), rtol=1e-4
+        )
+
+
 def test_partitions_that_say_nothing():
     frame = policies(600).astype({"claims": float, "region": float})
     frame.loc[:99, "claims"] = np.nan
@@ -106,7 +160,6 @@ def test_errors_name_the_partition_and_the_row():
 
 @pytest.fixture(scope="module")
 def cluster():
-    eb.fit(policies(100).claims).to_frame()  # compiled here, so that the workers need not
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, processes=True, host="127.0.0.1", dashboard_address=None
     ) as running:

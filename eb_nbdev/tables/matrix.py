@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['MatrixFit', 'fit_matrix']
 
-# %% ../../nbs/tables/matrix.ipynb #8a91454e
+# %% ../../nbs/tables/matrix.ipynb #4ffeeae5
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,153 +16,210 @@ import pandas as pd
 from scipy import sparse
 from tqdm import tqdm
 
+from ..base.checks import MAX_COUNT, Floats, aligned, check_exposure
 from ..base.errors import InputError, reject_rows
+from ..base.notices import gathered, warn
 from ..estimators.methods import estimator_for
-from ..estimators.protocol import Estimate, Estimator
-from ..families.counts import MAX_COUNT, Floats, check_exposure
-from ..fitting.result import Fit
-from ..structure.units import Rows, prepare
-from .groups import fit_each
+from ..estimators.protocol import Estimator
+from ..fitting.fitted import Fitted
+from ..fitting.result import Fit, inside
+from ..structure.model import Model
+from ..structure.units import Units, units_of
+from .frames import as_pandas, converted, library_of
+from .groups import Sample, fit_each, naming
 
-# %% ../../nbs/tables/matrix.ipynb #472c3f73
-def _columns_of(counts: Any) -> Any:
-    """The counts as a sparse matrix of our own, stored by column."""
-    if hasattr(counts, "detach"):  # a tensor
-        counts = counts.detach().cpu().to_dense().double().numpy()
+# %% ../../nbs/tables/matrix.ipynb #d95d8da9
+def _numbers(counts: Any) -> Any:
+    """The counts as floats: a sparse matrix if they were sparse, and otherwise an array."""
+    if hasattr(counts, "detach"):  # a tensor, recognised without importing torch
+        return counts.detach().cpu().to_dense().double().numpy()
+    frame = isinstance(counts, pd.DataFrame)
     if (
-        isinstance(counts, pd.DataFrame)
-        and len(counts.columns)
+        frame
+        and counts.size
         and hasattr(counts, "sparse")
-        and not any(dtype.fill_value for dtype in counts.dtypes)
+        and not any(kind.fill_value for kind in counts.dtypes)
     ):
         counts = counts.sparse.to_coo()
-    if not sparse.issparse(counts):
-        try:
-            if isinstance(counts, pd.DataFrame):
-                counts = counts.to_numpy(float, na_value=np.nan)
-            counts = np.ma.filled(np.ma.asarray(counts, float), np.nan)
-        except (TypeError, ValueError):
-            raise InputError("The matrix must hold only numbers. Move any labels to its index") from None
-    if counts.ndim != 2 or 0 in counts.shape:
-        raise InputError(f"Expected a matrix with a row for each unit, but got shape {counts.shape}")
-    matrix = sparse.csc_array(counts.astype(float) if sparse.issparse(counts) else counts)
+    if sparse.issparse(counts):
+        return counts.astype(float)
+    try:
+        return (
+            counts.to_numpy(float, na_value=np.nan) if frame else np.ma.asarray(counts, float).filled(np.nan)
+        )
+    except (TypeError, ValueError):
+        raise InputError(
+            "The matrix must hold only numbers. Move any labels to its index, or leave them out"
+        ) from None
+
+
+def _by_column(counts: Any) -> Any:
+    numbers = _numbers(counts)
+    if numbers.ndim != 2 or 0 in numbers.shape:
+        raise InputError(f"Expected a matrix with a row for each unit, but got shape {numbers.shape}")
+    matrix = sparse.csc_array(numbers)
     matrix.sum_duplicates()
     matrix.eliminate_zeros()
     return matrix
 
+# %% ../../nbs/tables/matrix.ipynb #dddae211
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """A matrix of counts stored by column, with its rows' exposures and its labels."""
 
-def _check_cells(matrix: Any, exposure: Floats, index: Any, columns: pd.Index) -> None:
-    values = matrix.data
+    matrix: Any
+    exposure: Floats
+    index: pd.Index | None  # None if the counts were not a table
+    columns: pd.Index
+    library: Any  # None unless they were a polars or Arrow table
+
+    def stored(self, at: int) -> slice:
+        """Where one column's positive counts are stored."""
+        return slice(*self.matrix.indptr[at : at + 2])
+
+    def units(self, at: int) -> Units:
+        """One column, with a row for each of the matrix's."""
+        counts = self.matrix[:, [at]].toarray().ravel()
+        return units_of(counts if self.index is None else pd.Series(counts, self.index), self.exposure)
+
+    def shaped(self, values: Floats) -> Any:
+        """A value for each cell, as the kind of thing that the counts were."""
+        if self.index is None:
+            return values
+        return converted(pd.DataFrame(values, self.index, self.columns, copy=False), self.library)
+
+# %% ../../nbs/tables/matrix.ipynb #28fab739
+def _check(cells: _Cells) -> None:
+    values, rows = cells.matrix.data, cells.matrix.indices
+    whole = (values >= 0) & (values <= MAX_COUNT) & (values == values.round())
     rules = {
-        "Counts must be whole numbers, zero or more": ~(
-            (values >= 0) & (values <= MAX_COUNT) & (values == values.round())
-        ),
-        "A count must be 0 where the exposure is 0": (exposure == 0)[matrix.indices],
+        "Counts must be whole numbers, zero or more": ~whole,
+        "A count must be 0 where the exposure is 0": (cells.exposure == 0)[rows],
     }
     for rule, bad in rules.items():
         if bad.any():
-            at = np.searchsorted(matrix.indptr, bad.argmax(), "right") - 1
-            part = slice(*matrix.indptr[at : at + 2])
-            rows = matrix.indices[part] if index is None else index[matrix.indices[part]]
-            reject_rows(bad[part], values[part], f"In column {columns[at]}: {rule}", rows)
+            at = int(np.searchsorted(cells.matrix.indptr, bad.argmax(), "right")) - 1
+            part = cells.stored(at)
+            labels = rows[part] if cells.index is None else cells.index[rows[part]]
+            reject_rows(bad[part], values[part], f"In column {cells.columns[at]}: {rule}", labels)
 
-# %% ../../nbs/tables/matrix.ipynb #a7ff80ea
-class MatrixFit(Mapping[Any, Fit]):
-    """A mapping from each column's label, or number, to its fit. Made by `fit_matrix`."""
+# %% ../../nbs/tables/matrix.ipynb #58578301
+def _cells_of(counts: Any, exposure: Any) -> _Cells:
+    library = library_of(counts)
+    counts = counts if library is None else as_pandas(counts)
+    matrix, labelled = _by_column(counts), isinstance(counts, pd.DataFrame)
+    size, width = matrix.shape
+    index, columns = (counts.index, counts.columns) if labelled else (None, pd.RangeIndex(width))
+    if columns.has_duplicates:
+        raise InputError(f"The column {columns[columns.duplicated()][0]!r} occurs twice")
+    if np.shape(exposure) == (size, 1):  # as a sparse matrix's row sums are
+        exposure = np.asarray(exposure).ravel()
+    if np.shape(exposure) not in ((), (size,)):
+        raise InputError(f"Expected one exposure for each of the {size:,} rows, but got {np.shape(exposure)}")
+    exposure = aligned(1.0 if exposure is None else exposure, "exposure", size, index)
+    cells = _Cells(
+        matrix, check_exposure(np.broadcast_to(exposure, size), index).copy(), index, columns, library
+    )
+    _check(cells)
+    return cells
 
-    def __init__(
-        self,
-        matrix: Any,
-        exposure: Floats,
-        index: Any,
-        columns: pd.Index,
-        estimates: list[tuple[str, Estimate]],
-    ) -> None:
-        self._matrix, self._exposure, self._index = matrix, exposure, index
-        self._columns, self._estimates = columns, estimates
+# %% ../../nbs/tables/matrix.ipynb #dd18e3f5
+def _samples(cells: _Cells) -> Iterator[Sample]:
+    levels, level, sizes = np.unique(cells.exposure, return_inverse=True, return_counts=True)
+    for at, name in enumerate(cells.columns):
+        count, rows = cells.matrix.data[cells.stored(at)], cells.matrix.indices[cells.stored(at)]
+        zeros = sizes - np.bincount(level[rows], minlength=len(levels))
+        some = zeros > 0
+        with naming(f"column {name}"):
+            units = units_of(
+                np.append(count, np.zeros(some.sum())),
+                np.append(cells.exposure[rows], levels[some]),
+                frequency=np.append(np.ones(len(rows)), zeros[some]),
+            )
+        yield f"column {name}", units
+
+# %% ../../nbs/tables/matrix.ipynb #3a937bfd
+class _ColumnFits(Mapping[Any, Fit]):
+    """Each column's fit, rebuilt from its model when it is asked for."""
+
+    def __init__(self, cells: _Cells, models: list[Model]) -> None:
+        self._cells, self._models = cells, models
 
     def __repr__(self) -> str:
-        return f"MatrixFit(rows={len(self._exposure):,}, columns={len(self):,})"
+        return f"{type(self).__name__}(rows={len(self._cells.exposure):,}, columns={len(self):,})"
 
     def __len__(self) -> int:
-        return len(self._columns)
+        return len(self._models)
 
     def __iter__(self) -> Iterator[Any]:
-        yield from self._columns.tolist()
+        yield from self._cells.columns.tolist()
 
     def __getitem__(self, column: Any) -> Fit:
-        at = self._columns.get_loc(column)
-        counts = self._matrix[:, [at]].toarray().ravel()
-        rows = prepare(counts if self._index is None else pd.Series(counts, self._index), self._exposure)
-        method, estimate = self._estimates[at]
-        return Fit(method, estimate, rows)
+        at = self._cells.columns.get_loc(column)
+        return Fit(Fitted(self._models[at], self._cells.units(at)))
 
-    def _gather(self, summary: Callable[[Fit], Any]) -> Any:
-        values = np.empty(self._matrix.shape, order="F")
+    def _gather(self, summaries: Callable[[Fit], Any], number: int = 1) -> list[Any]:
+        values = np.empty((number, *self._cells.matrix.shape[::-1]))
         for at, column in enumerate(tqdm(self, unit="column", delay=2, leave=False)):
-            values[:, at] = summary(self[column])
-        return values if self._index is None else pd.DataFrame(values, self._index, self._columns, copy=False)
+            values[:, at] = summaries(self[column])
+        return [self._cells.shaped(each.T) for each in values]
+
+# %% ../../nbs/tables/matrix.ipynb #2a4aa056
+class MatrixFit(_ColumnFits):
+    """A mapping from each column's label, or number, to its `Fit`. Made by `fit_matrix`."""
 
     @cached_property
     def mean(self) -> Any:
-        """The estimated rate of every cell: an array, or a DataFrame if the counts were one."""
-        return self._gather(lambda fit: fit.mean)
+        """The estimated rate of every cell: an array, or the kind of table that the counts were."""
+        return self._gather(lambda fit: fit.mean)[0]
 
     @cached_property
     def sd(self) -> Any:
         """The posterior standard deviation of every cell's rate."""
-        return self._gather(lambda fit: fit.sd)
+        return self._gather(lambda fit: fit.sd)[0]
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The lower and upper ends of every cell's interval."""
-        return self._gather(lambda fit: fit.interval(level)[0]), self._gather(
-            lambda fit: fit.interval(level)[1]
-        )
+        """The lower and upper ends of every cell's interval.
 
-    def to_frame(self) -> pd.DataFrame:
+        Args:
+            level: The probability that each interval holds.
+        """
+        lower, upper = self._gather(lambda fit: fit.interval(level), 2)
+        return lower, upper
+
+    def to_frame(self) -> Any:
         """A row for each column: its `events`, its prior's `prior_mean` and `prior_sd` if it has one, and `method`."""
-        columns = {"events": self._matrix.sum(axis=0).astype(np.int64)}
-        if priors := [estimate.prior for _, estimate in self._estimates if estimate.prior is not None]:
-            columns |= {
+        cells, estimates = self._cells, [model.estimate for model in self._models]
+        found = {"events": cells.matrix.sum(axis=0).astype(np.int64)}
+        if priors := [estimate.prior for estimate in estimates if estimate.prior is not None]:
+            found |= {
                 "prior_mean": [prior.mean for prior in priors],
                 "prior_sd": [prior.sd for prior in priors],
             }
-        return pd.DataFrame(columns | {"method": [method for method, _ in self._estimates]}, self._columns)
+        index = cells.columns if cells.library is None else cells.columns.rename("column")
+        return converted(
+            pd.DataFrame(found | {"method": [each.method for each in estimates]}, index), cells.library
+        )
 
-# %% ../../nbs/tables/matrix.ipynb #39ac0c15
+# %% ../../nbs/tables/matrix.ipynb #c1c14cd7
 def fit_matrix(
     counts: Any, exposure: Any = None, *, method: str | Estimator = "auto", progress: bool = True
 ) -> MatrixFit:
-    """Fit each column of `counts`, whose rows are the units. `exposure` has one number for each row."""
-    estimator, matrix, labelled = estimator_for(method), _columns_of(counts), isinstance(counts, pd.DataFrame)
-    index, columns = (counts.index, counts.columns) if labelled else (None, pd.RangeIndex(matrix.shape[1]))
-    if columns.has_duplicates:
-        raise InputError(f"The column {columns[columns.duplicated()][0]!r} occurs twice")
-    if labelled and isinstance(exposure, pd.Series) and not exposure.index.equals(index):
-        raise InputError("The counts and the exposure have different indexes; align them, or pass an array")
-    if np.shape(exposure) not in ((), matrix.shape[:1], (matrix.shape[0], 1)):
-        raise InputError(
-            f"Expected one exposure for each of the {matrix.shape[0]:,} rows, but got {np.shape(exposure)}"
-        )
-    exposure = np.asarray(1.0 if exposure is None else exposure).ravel()
-    exposure = check_exposure(np.broadcast_to(exposure, matrix.shape[0]), index).copy()
-    _check_cells(matrix, exposure, index, columns)
-    levels, level, sizes = np.unique(exposure, return_inverse=True, return_counts=True)
+    """Fit a separate prior to each column of a matrix of counts.
 
-    def rows_of(at: int) -> Rows:
-        part = slice(*matrix.indptr[at : at + 2])
-        count, rows = matrix.data[part], matrix.indices[part]
-        zeros = sizes - np.bincount(level[rows], minlength=len(levels))
-        some = zeros > 0
-        return prepare(
-            np.append(count, np.zeros(some.sum())),
-            np.append(exposure[rows], levels[some]),
-            frequency=np.append(np.ones(len(rows)), zeros[some]),
-        )
+    Args:
+        counts: A row for each unit: an array, a tensor, a scipy-sparse matrix, or a pandas, polars or Arrow table.
+        exposure: One number for each row, such as a cell's total count, or one for all; 1 if absent.
+        method: The name of a method, or an estimator.
+        progress: Whether a long job shows a progress bar.
 
-    parts = [(f"column {name}", partial(rows_of, at)) for at, name in enumerate(columns)]
-    estimates = [
-        (fit.method, replace(fit._estimate, diagnostics=fit.diagnostics))
-        for fit in fit_each(parts, estimator, progress)
-    ]
-    return MatrixFit(matrix, exposure, index, columns, estimates)
+    Returns:
+        A mapping from each column to its fit, which also gives every cell's estimate at once.
+    """
+    estimator, cells = estimator_for(method), _cells_of(counts, exposure)
+    fits = fit_each(_samples(cells), estimator)
+    shown = tqdm(fits, total=len(cells.columns), unit="fit", delay=2, leave=False, disable=not progress)
+    models = [replace(inside(fit).model, exposed=exposure is not None) for fit in shown]
+    labels = [f"column {name}" for name in cells.columns]
+    warn(gathered([(label, model.estimate.notices) for label, model in zip(labels, models, strict=True)]))
+    return MatrixFit(cells, models)
