@@ -80,7 +80,7 @@ def test_version_1_still_opens():
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: "[1, 2]", "not a saved fit"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
         (lambda text: text.replace('"dispersions"', '"spread"'), "no field 'dispersions'"),
         (lambda text: text.replace('"weights": [1.0]', '"weights": [-1.0]'), "damaged.*weights"),
         (lambda text: text.replace('"count": [1, ', '"count": ['), "damaged"),

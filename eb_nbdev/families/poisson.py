@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ..base.checks import Floats, Indices
-from .family import Family
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..base.checks import Floats, Indices
 from ..base.errors import reject_rows
+from .family import Family
 
 # %% ../../nbs/families/poisson.ipynb #a1795686
 def _floats(*values: ArrayLike) -> list[Any]:
@@ -97,7 +97,7 @@ def _negative_binomial(x: Floats, mu: Floats, phi: Floats) -> Floats:
     power = (
         x * np.log(mu)
         if mu.all()
-        else np.where(mu > 0, x * np.log(np.maximum(mu, 5e-324)), np.where(x > 0, -np.inf, 0))
+        else np.where(mu > 0, x * np.log(np.maximum(mu, 1e-300)), np.where(x > 0, -np.inf, 0))
     )
     value: Floats = power - special.gammaln(x + 1)
     if not phi.any():
