@@ -16,16 +16,13 @@ from .weights import FAIR_PART, ROUNDING, em_weights, newton_target, newton_weig
 
 # %% ../../nbs/estimators/atoms.ipynb #76d6aad3
 class Atoms(NamedTuple):
-    """Atoms in order: their `places` on the ruler, their `weights`, and their `likelihood` (atoms, rows)."""
+    """Atoms in order, with their `likelihood` (atoms, rows) and each row's `fitted` probability."""
 
     places: Floats
+    steps: Floats  # the same, in steps along the scan
     weights: Floats
     likelihood: Floats
-
-    @property
-    def fitted(self) -> Floats:
-        """Each row's probability, on the scale of its bump."""
-        return self.weights @ self.likelihood
+    fitted: Floats
 
 
 def atoms_at(land: Landscape, places: Floats, weights: Floats, within: float = 0.0) -> Atoms:
@@ -38,7 +35,8 @@ def atoms_at(land: Landscape, places: Floats, weights: Floats, within: float = 0
         group = np.concatenate([[0], (steps[1:] - steps[:-1] > within).cumsum()])
         moments, weights = np.bincount(group, weights * places), np.bincount(group, weights).astype(float)
         places = moments / weights
-    return Atoms(places, weights / weights.sum(), land.likelihood(places))
+    weights, likelihood = weights / weights.sum(), land.likelihood(places)
+    return Atoms(places, land.steps(places), weights, likelihood, weights @ likelihood)
 
 # %% ../../nbs/estimators/atoms.ipynb #df4c3744
 ONE_SD = 5  # in steps of the scan
@@ -63,19 +61,22 @@ def rough_atoms(land: Landscape, slack: float) -> Atoms:
     return atoms_at(land, land.scan, weights, PAIR)
 
 # %% ../../nbs/estimators/atoms.ipynb #03cedfd0
+_UP_AND_DOWN = np.array([[ONE_SD], [-ONE_SD]], float)
+
+
 def _target(land: Landscape, atoms: Atoms, new: Floats) -> tuple[Floats, Floats, float]:
     """The weights, and the weights times the moves, of the atoms and then the `new` ones; and the gain promised."""
-    (places, weights, likelihood), fitted, k = atoms, atoms.fitted, len(atoms.places)
+    (places, steps, weights, likelihood, fitted), k, none = atoms, len(atoms.places), np.zeros(len(new))
     first, second = land.derivatives(places, likelihood)
-    steps, none = land.steps(places), np.zeros(len(new))
-    up, down = land.places(steps + ONE_SD) - places, land.places(steps - ONE_SD) - places
-    columns = [likelihood + up[:, None] * first, likelihood + down[:, None] * first]
-    relative = np.concatenate([*columns, land.likelihood(new)] if len(new) else columns) / fitted
-    own = np.eye(k)
-    moves = np.concatenate([own * up, own * down, np.zeros((len(new), k))])  # from stand-ins to w delta
+    reach = land.places(steps + _UP_AND_DOWN) - places  # (2, atoms)
+    relative = (likelihood + reach[..., None] * first).reshape(2 * k, -1) / fitted
+    moves = (reach[..., None] * np.eye(k)).reshape(2 * k, k)  # from the stand-ins' weights to w delta
+    if len(new):
+        relative = np.concatenate([relative, land.likelihood(new) / fitted])
+        moves = np.concatenate([moves, np.zeros((len(new), k))])
     stiffness = np.sqrt(np.abs(second @ (land.share / fitted)) / weights)
     design = np.concatenate([relative * np.sqrt(land.share), moves * stiffness], axis=1)
-    lower = weights * up / (up - down)
+    lower = weights * reach[0] / (reach[0] - reach[1])  # so that the stand-ins start with no move
     now, gradient = np.concatenate([weights - lower, lower, none]), relative @ land.share - 1
     target = newton_target(design, gradient, now, np.concatenate([places, places, new]))
     total = np.concatenate([target[:k] + target[k : 2 * k], target[2 * k :]])
@@ -92,8 +93,7 @@ def _reweighted(land: Landscape, atoms: Atoms) -> Atoms:
 
 
 def _merged(land: Landscape, atoms: Atoms, before: Floats, gain: float) -> Atoms:
-    steps = land.steps(atoms.places)
-    if (steps[1:] - steps[:-1] > 1).all():
+    if (atoms.steps[1:] - atoms.steps[:-1] > 1).all():
         return atoms
     fewer = atoms_at(land, atoms.places, atoms.weights, 1)
     return fewer if _gain(land, fewer, before) > gain / 2 - ROUNDING else atoms

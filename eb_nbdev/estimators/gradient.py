@@ -13,7 +13,6 @@ from ..families.counts import LEAST_LOG, Counts
 
 # %% ../../nbs/estimators/gradient.ipynb #bab452e0
 SPACING = 0.2
-_AROUND = np.arange(-12.0, 13)
 
 
 def scan_of(rows: Counts, spacing: float = SPACING) -> Floats:
@@ -21,7 +20,9 @@ def scan_of(rows: Counts, spacing: float = SPACING) -> Floats:
     own, most = rows.family.ruler(rows.count / rows.exposure), rows.exposure.max()
     finest = spacing / most**0.5
     step = finest * 2 ** (np.log2(most / rows.exposure) // 2)
-    points = ((own / step).round()[:, None] + _AROUND) * step[:, None]
+    points = ((own / step).round()[:, None] + np.arange(-(side := round(2.4 / spacing)), side + 1)) * step[
+        :, None
+    ]
     near_zero = finest * 0.5 ** np.arange(1, np.log2(rows.n) / 2 + 3)
     scan: Floats = np.unique(np.concatenate([points.ravel(), near_zero]).clip(own.min(), own.max()))
     return scan

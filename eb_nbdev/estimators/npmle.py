@@ -15,7 +15,7 @@ import numpy as np
 from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
-from .atoms import Atoms, atoms_at, move, rough_atoms
+from .atoms import ROUGH, Atoms, atoms_at, move, rough_atoms
 from .gradient import SPACING, Landscape, climb, high_points, scan_of
 from .protocol import Estimate
 from .truncated import grid_fits, incomplete_npmle, listed_rows
@@ -31,7 +31,7 @@ def _apart(land: Landscape, places: Floats, atoms: Atoms, steps: float) -> Float
     """Those `places` that are more than so many `steps` of the scan from every atom."""
     if not len(places):
         return places
-    return places[np.abs(land.steps(places)[:, None] - land.steps(atoms.places)).min(axis=1) > steps]
+    return places[np.abs(land.steps(places)[:, None] - atoms.steps).min(axis=1) > steps]
 
 
 def _unserved(land: Landscape, atoms: Atoms, least: float) -> Floats:
@@ -104,8 +104,10 @@ def solve_npmle(
     land, slack = _landscape(rows, widest), tolerance / rows.n
     if len(land.scan) == 1:  # every row has the same raw rate
         return DiscretePrior([rows.pooled_rate]), 0.0, 1
-    atoms, excess, moves = _search(land, _start(land, start, slack), slack)
-    places = np.where(land.steps(atoms.places) < 1e-6, land.scan[0], atoms.places)  # so that zero is exact
+    atoms, moves = _start(land, start, slack), 1
+    if slack < ROUGH or (excess := _excess(land, atoms, slack)[0]) > slack:
+        atoms, excess, moves = _search(land, atoms, slack)
+    places = np.where(atoms.steps < 1e-6, land.scan[0], atoms.places)  # so that zero is exact
     prior = make_prior(atoms.weights, rows.family.rate_at(places), 0 * places, DiscretePrior, rows.family)
     return prior, rows.n * excess, moves
 

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from .stacks import Stack, marginals
 
 from ..base.checks import Floats
 from .gradient import Landscape, scan_of
 from .npmle import TooWideError, solve_npmle
-from .weights import em_weights
+from .stacks import Stack, marginals
+from .weights import hasty_weights
 from ..families.counts import Counts
 from ..priors.mixture import DiscretePrior, Prior
 
@@ -48,7 +48,7 @@ def log_likelihood(prior: Prior, rows: Counts) -> float:
 
 # %% ../../nbs/estimators/shortfall.ipynb #a9fb8f22
 LEAST_ALLOWANCE, FOR_EACH_ATOM = 7, 2
-NEAR_ENOUGH, WIDEST = 0.5, 300
+NEAR_ENOUGH, WIDEST = 1.0, 300
 
 
 class Benchmark(NamedTuple):
@@ -69,15 +69,15 @@ def benchmark_of(rows: Counts) -> Benchmark | None:
     return Benchmark(prior, log_likelihood(prior, rows), LEAST_ALLOWANCE + FOR_EACH_ATOM * float(apart.sum()))
 
 # %% ../../nbs/estimators/shortfall.ipynb #0eb5afff
-EM_STEPS, FINE = 60, 0.1
+EM_STEPS, FINE = 100, 0.05
 
 
 def shortfall_bounds(stack: Stack, priors: Sequence[Prior]) -> Floats:
     """For each table of the stack, a number that its prior's shortfall cannot exceed."""
     rows, frequency = stack.rows, stack.frequency
     land, n = Landscape(rows, scan_of(rows, FINE)), frequency.sum(axis=1)
-    coarse, share = land.scanned[::5], frequency / n[:, None]
-    fitted = em_weights(coarse, share, np.ones((len(n), len(coarse))), EM_STEPS) @ coarse
+    coarse, share = land.scanned[::8], frequency / n[:, None]
+    fitted = hasty_weights(coarse, share, EM_STEPS) @ coarse
     highest = (share / fitted @ land.scanned.T).max(axis=1) / (1 - FINE**2 / 8)
     heights = np.exp(
         rows.family.log_likelihood(rows.count, rows.exposure, rows.count / rows.exposure)

@@ -11,17 +11,18 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from .shortfall import Benchmark, benchmark_of, log_likelihood
-from .stacks import marginals, stacks
-from ..families.pooling import pooled_kernels
 from scipy import special
 
 from ..base.checks import Floats
 from ..base.notices import Notice
+from .shortfall import Benchmark, benchmark_of, log_likelihood
+from .stacks import marginals, stacks
 from .truncated import window_on
 from ..families.bins import EXACT_BELOW, binned
 from ..families.counts import Counts
-from ..priors.mixture import Prior, posterior_of
+from ..families.pooling import pooled_kernels
+from ..priors.bayes import bayes_rule
+from ..priors.mixture import Prior
 
 # %% ../../nbs/estimators/suitability.ipynb #d3eeb0f3
 LEAST_EXPECTED = 5
@@ -111,8 +112,8 @@ def exposure_trend(prior: Prior, rows: Counts) -> float:
     """The z statistic for a trend of the rates with log exposure."""
     if not rows.family.complete or rows.exposure.max() < (1 + 1e-9) * rows.exposure.min():
         return 0.0
-    rows = binned(rows)
-    posterior, size = posterior_of(prior, rows), np.log(rows.exposure)
+    rows, parts = binned(rows), (prior.weights, prior.means, prior.dispersions)
+    posterior, size = bayes_rule(parts, rows.count, rows.exposure, rows.family), np.log(rows.exposure)
     score = rows.count - rows.exposure * posterior.mean
     modelled = rows.exposure * rows.family.noise(posterior.mean) - (rows.exposure * posterior.sd) ** 2
 
