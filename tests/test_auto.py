@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
 import eb_nbdev as eb
+from eb_nbdev.families.counts import collapse
 from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
-from eb_nbdev.networks.prior_network import PriorConfig, PriorNetwork
+from eb_nbdev.networks.prior_network import PriorConfig
 from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
 from eb_nbdev.studies.benchmarks.simulation import simulate
+from eb_nbdev.training.modules import PriorNetwork
 
 TWO_HUMPS = eb.Prior(weights=[2, 1], means=[4, 25], dispersions=[0.1, 0.02])
 
@@ -42,11 +43,11 @@ def test_training_is_what_makes_it_good(tmp_path):
 @pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 @pytest.mark.parametrize("spoil", ["noise", "nan"])
 def test_the_guard_catches_spoiled_weights(tmp_path, spoil):
-    generator = torch.Generator().manual_seed(0)
-    size = {"noise": 3.0, "nan": torch.nan}[spoil]
+    generator = np.random.default_rng(0)
+    size = {"noise": 3.0, "nan": np.nan}[spoil]
     path = with_weights(
         tmp_path / spoil,
-        lambda weights: {k: w + size * torch.randn(w.shape, generator=generator) for k, w in weights.items()},
+        lambda weights: {k: w + size * generator.normal(size=w.shape) for k, w in weights.items()},
     )
     rng = np.random.default_rng(0)
     counts = rng.poisson(TWO_HUMPS.sample(2000, rng))
@@ -62,7 +63,7 @@ def test_the_guard_catches_spoiled_weights(tmp_path, spoil):
 
 def test_a_failed_repair_falls_back_aloud(tmp_path, monkeypatch):
     monkeypatch.setattr("eb_nbdev.estimators.guard._climb", lambda prior, *_: (prior, -np.inf))
-    path = with_weights(tmp_path / "nan", lambda weights: {k: w * torch.nan for k, w in weights.items()})
+    path = with_weights(tmp_path / "nan", lambda weights: {k: w * np.nan for k, w in weights.items()})
     counts = np.random.default_rng(0).poisson([3, 30] * 200)
     with pytest.warns(eb.FitWarning, match="NPMLE is used instead"):
         fit = eb.fit(counts, method=eb.PriorTransformer(checkpoint=path))
@@ -110,6 +111,29 @@ def test_true_zeros_are_covered():
     rates = eb.Prior(weights=[1, 1], means=[0, 8], dispersions=[0, 0.2]).sample(2000, rng)
     lower, upper = eb.fit(rng.poisson(rates)).interval(0.9)
     assert np.mean((lower <= rates) & (rates <= upper)) > 0.88
+
+
+def assorted_tables():
+    """Tables of every size and range; a third have exposures, and many are alike enough to share a scene."""
+    rng, tables = np.random.default_rng(0), []
+    for number in range(60):
+        n, top = rng.choice([1, 8, 150]), [10, 12, 10 ** rng.uniform(-1, 8)][number % 5 // 2]
+        exposure = rng.lognormal(0, 1.5, n) if number % 3 == 0 else np.full(n, 2.0)
+        tables.append(collapse(rng.poisson(top * rng.gamma(2, 0.5, n) * exposure), exposure)[0])
+    return [*tables, collapse([0] * 20)[0], collapse([0, 1, 2], frequency=[10**9, 10**8, 10**7])[0]]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("device", ["cpu", "cpu:0"])
+def test_tables_get_in_company_what_they_get_alone(device):
+    tables = assorted_tables()
+    together = eb.PriorTransformer(device=device).estimate_many(tables)
+    for table, found in zip(tables, together, strict=True):
+        alone = eb.PriorTransformer().estimate(table)
+        ours, theirs = (each.prior.posterior(table.count, table.exposure) for each in (found, alone))
+        assert found.diagnostics["tokens"] == alone.diagnostics["tokens"]
+        assert np.abs([ours.mean - theirs.mean, ours.sd - theirs.sd] / theirs.sd).max() < 1e-3
+    assert eb.PriorTransformer(device=device).estimate_many([]) == []
 
 
 def test_a_new_unit_far_from_the_data_keeps_its_own_rate():

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,12 +13,15 @@ import safetensors.torch
 import torch
 
 import eb_nbdev as eb
+from eb_nbdev.families.counts import collapse
 from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
-from eb_nbdev.networks.loading import load_network
-from eb_nbdev.networks.prior_network import PriorConfig, PriorNetwork
-from eb_nbdev.networks.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.networks.evidence import INPUTS, Evidence
+from eb_nbdev.networks.layers import attend
+from eb_nbdev.networks.prior_network import PriorConfig
+from eb_nbdev.networks.thesis import ThesisConfig, thesis_means
 from eb_nbdev.training.loop import Recipe, train
-from eb_nbdev.training.prior_task import PriorTask, draw_batch, scores
+from eb_nbdev.training.modules import PriorNetwork, ThesisNetwork, load_network
+from eb_nbdev.training.prior_task import Batch, PriorTask, draw_batch, scores
 from eb_nbdev.training.thesis_task import ThesisTask, thesis_plan
 
 TINY = ThesisConfig(depth=2, width=16, heads=4)
@@ -44,7 +48,8 @@ def test_each_option_changes_the_network_and_keeps_its_forms_equal(options):
     config = replace(TINY, depth=4)
     network, plain = ThesisNetwork(replace(config, **options)), ThesisNetwork(config)
     values, position, frequency = np.unique(COUNTS, return_inverse=True, return_counts=True)
-    tuned = network(*torch.tensor(np.array([[values], [frequency]]), dtype=torch.float32))[0].detach().numpy()
+    arrays = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+    (tuned,) = thesis_means(arrays, network.config, *np.array([[values], [frequency]], np.float32))
     np.testing.assert_allclose(tuned[position], token_by_token(network), atol=1e-3)
     same_size = len(network.state_dict()) == len(plain.state_dict())
     assert not (same_size and np.allclose(token_by_token(network), token_by_token(plain)))
@@ -52,7 +57,8 @@ def test_each_option_changes_the_network_and_keeps_its_forms_equal(options):
 
 KILLED_RUN = """
 import os, signal, sys
-from eb_nbdev.networks.thesis import ThesisConfig, ThesisNetwork
+from eb_nbdev.networks.thesis import ThesisConfig
+from eb_nbdev.training.modules import ThesisNetwork
 from eb_nbdev.training.thesis_task import ThesisTask
 from eb_nbdev.training.loop import Recipe, train
 import torch
@@ -108,12 +114,11 @@ def test_the_prior_networks_gradient_is_exact():
         draw_batch(4, np.random.default_rng(2), torch.device("cpu")),
     )
 
-    def doubled(record):  # single precision is too coarse for a finite difference
-        floats = {k: v for k, v in vars(record).items() if torch.is_tensor(v) and v.is_floating_point()}
-        return replace(record, **{name: tensor.double() for name, tensor in floats.items()})
+    def doubled(tensors):  # single precision is too coarse for a finite difference
+        return [tensor.double() if tensor.is_floating_point() else tensor for tensor in tensors]
 
-    batch = replace(doubled(batch), evidence=doubled(batch.evidence))
-    bias = network.double().read[0].bias
+    batch = Batch(Evidence(*doubled(batch.evidence)), *doubled(batch[1:]))
+    bias = network.double().weights["read.0.bias"]
 
     def loss():
         regret, log_score, _ = scores(network, batch)
@@ -164,12 +169,63 @@ def test_a_damaged_checkpoint_is_a_clear_error(tmp_path, damage):
 def test_other_unusable_checkpoints(tmp_path):
     with pytest.raises(ValueError, match="no checkpoint"):
         eb.fit([1, 2], method=eb.ThesisTransformer(tmp_path / "absent"))
-    safetensors.torch.save_file({}, tmp_path / "new", {"eb_nbdev": json.dumps({"format": 2})})
-    with pytest.raises(ValueError, match="format 2.*upgrade"):
+    safetensors.torch.save_file({}, tmp_path / "new", {"eb_nbdev": json.dumps({"format": 3})})
+    with pytest.raises(ValueError, match="format 3.*upgrade"):
         load_checkpoint(tmp_path / "new")
     save_checkpoint(replace(load_checkpoint(shipped("t24")), config={"width": 64}), tmp_path / "odd")
     with pytest.raises(ValueError, match="do not match its config"):
         eb.fit([1, 2], method=eb.ThesisTransformer(tmp_path / "odd"))
+
+
+def format_of(path):
+    with safetensors.safe_open(path, "np") as file:
+        return json.loads(file.metadata()["eb_nbdev"])["format"]
+
+
+def test_a_checkpoint_records_its_input_and_is_refused_with_another(tmp_path):
+    first = Path(__file__).parent / "releases" / "be69f0f" / "prior.safetensors"
+    old = load_checkpoint(first)
+    save_checkpoint(old, tmp_path / "again")
+    assert (format_of(first), format_of(tmp_path / "again")) == (1, 2)
+    assert load_checkpoint(tmp_path / "again").inputs == old.inputs == INPUTS
+    then, now = (
+        eb.fit(COUNTS, method=eb.PriorTransformer(checkpoint=path)) for path in (first, tmp_path / "again")
+    )
+    np.testing.assert_array_equal(now.mean, then.mean)
+
+    save_checkpoint(replace(old, inputs=INPUTS | {"origin": 2.0}), tmp_path / "other")
+    with pytest.raises(eb.InputError, match="trained on another input.*'origin': 2.0"):
+        eb.fit(COUNTS, method=eb.PriorTransformer(checkpoint=tmp_path / "other"))
+
+
+@pytest.mark.parametrize("estimator", [eb.ThesisTransformer, eb.PriorTransformer])
+@pytest.mark.parametrize("device", [None, "", "cpu:0"])
+def test_pytorch_gives_the_same_rates_as_numpy(estimator, device):
+    found, expected = (eb.fit(COUNTS, method=estimator(device=name)).mean for name in (device, "cpu"))
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("estimator", [eb.ThesisTransformer, eb.PriorTransformer])
+@pytest.mark.parametrize("device", ["cuda:99", "mps", "xpu:99", "meta", "gpu", 1.5])
+def test_an_absent_device_is_a_clear_error(estimator, device):
+    if device == "mps" and torch.backends.mps.is_available():
+        pytest.skip("this machine has one")
+    with pytest.raises(eb.InputError, match=f"device.*{device}"):
+        eb.fit(COUNTS, method=estimator(device=device))
+
+
+def test_a_thesis_network_gives_tables_in_company_what_they_get_alone():
+    rng, t18 = np.random.default_rng(0), eb.ThesisTransformer("t18")
+    tables = [collapse(rng.poisson(rng.uniform(0, top, 200)), 2)[0] for top in rng.uniform(0, 50, 20)]
+    for table, found in zip(tables, t18.estimate_many(tables), strict=True):
+        np.testing.assert_allclose(found.mean, t18.estimate(table).mean, atol=1e-3)
+
+
+def test_attention_over_many_tokens_is_the_same_in_parts():
+    rng = np.random.default_rng(0)
+    projected, bias = rng.normal(size=(1, 1100, 24)), rng.normal(size=(1, 1, 1, 1100))
+    whole = attend(torch.tensor(projected), 4, torch.tensor(bias))
+    np.testing.assert_allclose(attend(projected, 4, bias), whole, atol=1e-12)
 
 
 @needs_gpu

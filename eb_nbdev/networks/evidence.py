@@ -6,18 +6,19 @@
 __all__ = ['EXTRA_EVENTS', 'LOG_FLOOR', 'INPUTS', 'plain_gamma', 'Evidence', 'gather_evidence']
 
 # %% ../../nbs/networks/evidence.ipynb #6a0bed07
+import math
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from ..base.checks import Floats
-from ..families.family import Family
-from .layers import Array, on_device
-from ..priors.profile import gamma_profile
 from scipy.interpolate import CubicSpline
 
+from ..base.checks import Floats
+from ..families.family import Family
 from . import grid as grids
 from .grid import Grid, describe_tokens
+from .layers import Array, on_device
+from ..priors.profile import gamma_profile
 
 # %% ../../nbs/networks/evidence.ipynb #b56c5e88
 _FINER = 16
@@ -85,24 +86,35 @@ def _summary(grid: Grid, exposure: Floats, frequency: Floats, mean: Floats, disp
     widths = np.tanh(np.log([dispersion, over_noise]) / 4)
     return np.hstack([np.log(n) / 3 - 2, 4 / np.sqrt(n + 4), larger, smaller, *widths])
 
-# %% ../../nbs/networks/evidence.ipynb #e1f56633
+# %% ../../nbs/networks/evidence.ipynb #eafa26c6
 LOG_FLOOR = -35.0
+_AT_ONCE = 2**14  # entries, so that the work in double precision stays in the processor's cache
 
 
+def _likelihood(grid: Grid, count: Floats, exposure: Floats) -> tuple[Array, Floats]:
+    """L (scenes, rows, kernels), and the log of each row's maximum before it was scaled."""
+    likelihood, peak = np.empty((*count.shape, grid.means.shape[1]), np.float32), np.empty(count.shape)
+    step = max(_AT_ONCE // grid.means.shape[1], 1)
+    for scene, start in np.ndindex(len(count), math.ceil(count.shape[1] / step)):
+        rows = scene, slice(start * step, (start + 1) * step)
+        kernels = grid.means[scene], grid.dispersions[scene]
+        logs = grid.family.log_likelihood(count[rows][:, None], exposure[rows][:, None], *kernels)
+        peak[rows] = logs.max(axis=1)
+        likelihood[rows] = logs - peak[rows][:, None]
+    return np.exp(likelihood.clip(LOG_FLOOR, 0, out=likelihood), out=likelihood), peak
+
+# %% ../../nbs/networks/evidence.ipynb #b3f12138
 def gather_evidence(
     grid: Grid, count: Floats, exposure: Floats, frequency: Floats, mask: Floats
 ) -> tuple[Evidence, Floats, Floats]:
     """The input for scenes with these grids and rows (scenes, rows); and the plain gammas' means and dispersions."""
     family, single = grid.family, np.float32
-    logs = family.log_likelihood(
-        count[..., None], exposure[..., None], grid.means[:, None], grid.dispersions[:, None]
-    )
-    peak = logs.max(axis=2)
+    likelihood, peak = _likelihood(grid, count, exposure)
     mean, dispersion = (part[:, None] for part in plain_gamma(family, count, exposure, frequency))
     gamma_logs = family.log_likelihood(count, exposure, mean, dispersion)
     below = family.tail(grid.borders, mean[..., None], dispersion[..., None], upper=False)
     evidence = Evidence(
-        likelihood=np.exp((logs - peak[..., None]).clip(LOG_FLOOR, 0), dtype=single),
+        likelihood=likelihood,
         tokens=grid.tokens,
         place=describe_tokens(grid),
         frequency=frequency.astype(single),
