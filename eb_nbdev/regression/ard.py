@@ -22,15 +22,15 @@ from eb_nbdev.regression.inputs import (
     Indices,
     check_flag,
     check_number,
-    training_data,
     warn_not_converged,
+    weighted_data,
 )
 from .linear import Covariance, LinearPosterior, Weights
 from .ridge import Profile, Spectrum, compress, peak
 
 # %% ../../nbs/regression/ard.ipynb #9d66b66a
 def best_moves(
-    s: Floats, q: Floats, ratios: Floats, misfit: float, rows: int, cost: float
+    s: Floats, q: Floats, ratios: Floats, misfit: float, rows: float, cost: float
 ) -> tuple[Floats, Floats]:
     """For each feature, its best ratio with the others held still, and the gain in penalised log evidence."""
     could, now = q**2 / s, 1 + ratios * s
@@ -54,7 +54,7 @@ class Table:
     ratios: Floats
     cells: Floats  # (len(columns) + 1,) * 2, with y last
 
-    def moves(self, rows: int, cost: float) -> tuple[Floats, Floats]:
+    def moves(self, rows: float, cost: float) -> tuple[Floats, Floats]:
         diagonal, last, active = self.cells.diagonal()[:-1], self.cells[-1, :-1], self.ratios > 0
         s, q = diagonal.copy(), last.copy()
         s[active] = -1 / diagonal[active] - 1 / self.ratios[active]
@@ -82,7 +82,7 @@ class Design:
 
     X: Floats
     y: Floats
-    rows: int
+    rows: float
 
     def factor(self, ratios: Floats) -> tuple[Indices, Floats, Floats]:
         """The active columns, and Q and the inverse of R for them, stacked on their prior."""
@@ -221,7 +221,7 @@ def select(data: Contrasts, cost: float, tol: float, max_iter: int) -> Selection
     check_number("tol", tol, least=1e-12)
     lengths = np.linalg.norm(data.X, axis=0)
     lengths[lengths == 0] = 1
-    design = Design(*compress(data.X / lengths, data.y), rows=len(data.y))
+    design = Design(*compress(data.X / lengths, data.y), rows=data.rows)
     ratios = best_ratios(search := Search(design, max_iter), cost, tol)
 
     highest, noise = design.evidence(ratios)
@@ -263,17 +263,18 @@ class ARD(LinearPosterior):
     max_iter: int = 10_000
     tol: float = 1e-6
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the features and their precisions, and compute the posterior of the weights.
 
         Args:
             X: The features, one row an observation.
             y: The response of each row.
+            sample_weight: The number of rows that each stands for; 1 by default.
         """
         check_flag("fit_intercept", self.fit_intercept)
         if self.feature_cost != "auto":
             check_number('feature_cost, unless "auto",', self.feature_cost)
-        data = Contrasts.of(*training_data(self, X, y), self.fit_intercept)
+        data = Contrasts.repeated(*weighted_data(self, X, y, sample_weight), self.fit_intercept)
         usable = max(int(data.X.any(axis=0).sum()), 1)
         cost = float(np.log(usable) if self.feature_cost == "auto" else self.feature_cost)
         found = select(data, cost, self.tol, self.max_iter)

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['Floats', 'Indices', 'Predicted', 'EPS', 'FLOOR', 'NotConverged', 'warn_not_converged', 'check_number', 'check_flag',
-           'Regressor', 'feature_names', 'training_data', 'new_rows', 'centre', 'spread', 'Contrasts', 'Standardiser',
-           'Scales']
+           'Regressor', 'feature_names', 'training_data', 'new_rows', 'row_weights', 'weighted_data', 'distinct_rows',
+           'centre', 'spread', 'Contrasts', 'Standardiser', 'Scales']
 
 # %% ../../nbs/regression/inputs.ipynb #21340135
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +19,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d, validate_data
 
+from ..base.checks import as_column, as_numbers
 from ..base.errors import FitWarning, InputError, reject_rows
 
 # %% ../../nbs/regression/inputs.ipynb #ab46078e
@@ -110,6 +111,43 @@ def new_rows(model: Regressor, X: ArrayLike) -> Floats:
     check_is_fitted(model)
     return _features(model, X, reset=False)
 
+# %% ../../nbs/regression/inputs.ipynb #45f3bb91
+def row_weights(sample_weight: ArrayLike | None, rows: int, least_total: int) -> Floats:
+    """Checked weights, which are all 1 if none are given."""
+    if sample_weight is None:
+        return np.ones(rows)
+    given = as_column(
+        np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight, "sample_weight"
+    )
+    if len(given) != rows:
+        raise InputError(f"Expected a sample_weight for each of the {rows:,} rows, but got {len(given):,}")
+    weights, rule = as_numbers(given), "sample_weight must be finite numbers, zero or more"
+    reject_rows(~np.isfinite(weights) | (weights < 0), given, rule, _row_labels(sample_weight))
+    if not weights.any():
+        raise InputError("Every sample weight is zero, so there is nothing to fit")
+    if weights.sum() < least_total:
+        raise InputError(
+            f"sample_weight counts rows, and must add up to at least {least_total}, but adds up to "
+            f"{weights.sum():g}. Scale relative weights so that they average 1"
+        )
+    return weights
+
+
+def weighted_data(
+    model: Regressor, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, min_rows: int = 2
+) -> tuple[Floats, Floats, Floats]:
+    """Checked features, responses and weights."""
+    features, target = training_data(model, X, y, min_rows=min_rows if sample_weight is None else 1)
+    return features, target, row_weights(sample_weight, len(target), min_rows)
+
+# %% ../../nbs/regression/inputs.ipynb #f99083f0
+def distinct_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """The distinct rows that have any weight, each with its total."""
+    table, which = np.unique(np.column_stack([X, y])[weights > 0], axis=0, return_inverse=True)
+    if len(table) == len(y) and (weights == 1).all():
+        return X, y, weights
+    return table[:, :-1], table[:, -1], np.bincount(which.ravel(), weights[weights > 0])
+
 # %% ../../nbs/regression/inputs.ipynb #a78a2a4a
 FLOOR = 1e-24
 
@@ -133,7 +171,7 @@ def spread(deviations: Floats, level: float = 0.0) -> float:
         return abs(level) or 1.0
     return largest * float(np.sqrt(np.mean((deviations / largest) ** 2)))
 
-# %% ../../nbs/regression/inputs.ipynb #8752075c
+# %% ../../nbs/regression/inputs.ipynb #ee506327
 @dataclass(frozen=True)
 class Contrasts:
     """A regression with the intercept integrated out and y in units of `scale`."""
@@ -144,6 +182,7 @@ class Contrasts:
     y_mean: float
     scale: float
     mean_variance: float  # of the fit at x_mean, as a multiple of the noise variance
+    rows: float  # m, unless a row stands for several
 
     @classmethod
     def of(cls, X: Floats, y: Floats, intercept: bool, weights: Floats | None = None) -> "Contrasts":
@@ -159,7 +198,20 @@ class Contrasts:
             mirror = root[1:] / (root[0] + mean_variance**-0.5)
             X, y = X[1:] - np.outer(mirror, X[0]), y[1:] - mirror * y[0]
         scale = spread(y, y_mean)
-        return cls(X, y / scale, x_mean, y_mean, scale, mean_variance)
+        return cls(X, y / scale, x_mean, y_mean, scale, mean_variance, len(y))
+
+    @classmethod
+    def repeated(cls, X: Floats, y: Floats, weights: Floats, intercept: bool) -> "Contrasts":
+        """Reduce a regression in which row i stands for `weights[i]` rows."""
+        if (weights == 1).all():
+            return cls.of(X, y, intercept)
+        X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        if len(y) == 1:  # the intercept would leave no row at all
+            X, y, weights = X[[0, 0]], y[[0, 0]], weights[[0, 0]] / 2
+        data = cls.of(X, y, intercept, weights)
+        rows = float(weights.sum()) - intercept
+        factor = np.sqrt(data.rows / rows) if data.y.any() else 1.0
+        return replace(data, y=data.y / factor, scale=data.scale * factor, rows=rows)
 
 # %% ../../nbs/regression/inputs.ipynb #9ea85363
 @dataclass(frozen=True)
@@ -170,9 +222,9 @@ class Standardiser:
     sd: Floats  # infinite for a constant column
 
     @classmethod
-    def of(cls, X: Floats) -> "Standardiser":
-        deviations, mean = centre(X)
-        sd = deviations.std(axis=0)
+    def of(cls, X: Floats, weights: Floats | None = None) -> "Standardiser":
+        deviations, mean = centre(X, weights)
+        sd = np.sqrt(np.average(deviations**2, axis=0, weights=weights))
         return cls(mean, np.where(sd > 0, sd, np.inf))
 
     def __call__(self, X: Floats) -> Floats:

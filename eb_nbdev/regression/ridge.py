@@ -15,7 +15,7 @@ from scipy import linalg, optimize, special
 from sklearn.utils.validation import check_is_fitted
 
 from ..base.errors import InputError
-from .inputs import EPS, FLOOR, Contrasts, Floats, check_flag, training_data
+from .inputs import EPS, FLOOR, Contrasts, Floats, check_flag, weighted_data
 from .linear import Covariance, LinearPosterior, Weights
 
 # %% ../../nbs/regression/ridge.ipynb #99e069ec
@@ -38,10 +38,10 @@ class Spectrum:
     directions: Floats  # (d, rank) right singular vectors
     projections: Floats  # (rank,) y along the left singular vectors
     residual: float  # the squared length of the rest of y
-    rows: int
+    rows: float
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, rows: int | None = None) -> "Spectrum":
+    def of(cls, X: Floats, y: Floats, rows: float | None = None) -> "Spectrum":
         """Decompose a regression; `rows` is its true length if it has been compressed already."""
         rows = rows or len(y)
         X, y = compress(X, y)
@@ -203,19 +203,21 @@ class EvidenceRidge(LinearPosterior):
     precision_prior: tuple[float, float] | None = None
     average: bool = False
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the hyper-parameters and compute the posterior of the weights.
 
         Args:
             X: The features, one row an observation.
             y: The response of each row.
+            sample_weight: The number of rows that each stands for; 1 by default.
         """
         check_flag("fit_intercept", self.fit_intercept)
         check_flag("average", self.average)
-        data = Contrasts.of(*training_data(self, X, y, min_rows=4 if self.average else 2), self.fit_intercept)
+        X, y, weights = weighted_data(self, X, y, sample_weight, min_rows=4 if self.average else 2)
+        data = Contrasts.repeated(X, y, weights, self.fit_intercept)
         noise_prior = _gamma_prior("noise_prior", self.noise_prior, data.scale)
         precision_prior = _gamma_prior("precision_prior", self.precision_prior, data.scale)
-        spectrum = self._spectrum = Spectrum.of(data.X, data.y)
+        spectrum = self._spectrum = Spectrum.of(data.X, data.y, data.rows)
         profile = Profile(spectrum, noise_prior, precision_prior)
         ratios, noises, shares, log_evidence = hyper_posterior(profile, self.average)
         mean, covariance = posterior(spectrum, ratios, noises, shares)

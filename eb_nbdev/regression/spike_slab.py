@@ -28,9 +28,10 @@ from eb_nbdev.regression.inputs import (
     Indices,
     check_flag,
     check_number,
+    distinct_rows,
     feature_names,
-    training_data,
     warn_not_converged,
+    weighted_data,
 )
 from .linear import Covariance, LinearPosterior, Weights
 from .ridge import compress
@@ -42,14 +43,14 @@ class Subsets:
 
     X: Floats  # columns with mean square 1
     y: Floats
-    rows: int
+    rows: float
     ratios: Floats
     log_ratio_prior: Floats
     log_size_prior: Floats  # of one particular subset of each size
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, expected: float) -> "Subsets":
-        rows, d = X.shape
+    def of(cls, X: Floats, y: Floats, expected: float, rows: float | None = None) -> "Subsets":
+        rows, d = rows or len(y), X.shape[1]
         ratios = np.exp(np.arange(np.log(0.005), np.log(1e10 / rows), 0.5))
         log_ratio_prior = special.log_softmax(-0.5 * np.log(ratios) - 0.125 / ratios)
         sizes, b = np.arange(d + 1), (d - expected) / expected if d else 1.0
@@ -272,21 +273,23 @@ class SpikeAndSlab(LinearPosterior):
     n_draws: int = 1000
     random_state: int | np.random.Generator | None = 0
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Weigh the subsets of features, and average the posterior over them.
 
         Args:
             X: The features, one row an observation.
             y: The response of each row.
+            sample_weight: The number of rows that each stands for; 1 by default.
         """
         check_flag("fit_intercept", self.fit_intercept)
         check_number("n_chains", self.n_chains, least=2, whole=True)
         check_number("n_draws", self.n_draws, least=8, whole=True)
-        data = Contrasts.of(*training_data(self, X, y, min_rows=4), self.fit_intercept)
-        sizes = np.sqrt(np.mean(data.X**2, axis=0))
+        X, y, weights = distinct_rows(*weighted_data(self, X, y, sample_weight, min_rows=4))
+        data = Contrasts.repeated(X, y, weights, self.fit_intercept)
+        sizes = np.sqrt(np.sum(data.X**2, axis=0) / data.rows)
         names = [name for name, size in zip(feature_names(self), sizes, strict=True) if size]
         exact, expected = _is_exact(self.method, len(names)), _expected(self.expected_features, len(names))
-        subsets = Subsets.of(data.X[:, sizes > 0] / sizes[sizes > 0], data.y, expected)
+        subsets = Subsets.of(data.X[:, sizes > 0] / sizes[sizes > 0], data.y, expected, data.rows)
         self.method_, self.diagnostics_, self.log_evidence_ = "exact" if exact else "mcmc", None, np.nan
         if exact:
             weighted, log_evidence = enumerate_all(subsets)
