@@ -59,7 +59,7 @@ def test_hockey_exports(tmp_path, content):
     ("old", "new", "message"),
     [
         ("82,30", "82,3.5", "goals.*row 3"),
-        ("82,30", "82", "Line 3"),
+        ("82,30", "82", "goals.*row 3"),
         ("TOT", "BOS", "total"),
         ("\\one01", "", "id.*row 3"),
         (",C,", ",Centre,", "positions.*row 3"),

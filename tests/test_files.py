@@ -192,8 +192,8 @@ def test_no_text_becomes_a_formula_in_xlsx(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     (tmp_path / "out.xlsx").write_text("old")
-    with pytest.raises(eb.InputError, match="Row 1 of the column 'note'.*control character"):
-        eb.write_table(pd.DataFrame({"note": ["fine", "bell\a"]}), tmp_path / "out.xlsx")
+    with pytest.raises(eb.InputError, match="Row 1 of the column 'note' is too long"):
+        eb.write_table(pd.DataFrame({"note": ["fine", "long" * 9000]}), tmp_path / "out.xlsx")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 

@@ -5,89 +5,160 @@
 # %% auto #0
 __all__ = ['read_folder', 'check_new_folder', 'write_folder', 'running_on']
 
-# %% ../../nbs/files/folders.ipynb #31d27f4c
+# %% ../../nbs/files/folders.ipynb #c7dc2755
 import os
-import shutil
-import uuid
-import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
+from urllib.parse import unquote
 
-import pyarrow
-import pyarrow.parquet
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from dask import dataframe as dd
+from dask.utils import natural_sort_key
+from .limits import COLUMNS, account
+from .parquet import from_arrow, undamaged, write_parquet
+from pyarrow import parquet
 
-from ..base.errors import FitWarning, InputError
+from ..base.atomic import check_writable, staged
+from ..base.errors import InputError
+from ..base.notices import Notice
 
-# %% ../../nbs/files/folders.ipynb #cce25fa8
-def _parquet_files(folder: Path) -> list[Path]:
-    """The folder's Parquet files, provided that they all have the same columns."""
-    found = [path for path in sorted(folder.rglob("*")) if path.is_file()]
-    found = [path for path in found if not any(part[0] in "._" for part in path.relative_to(folder).parts)]
-    files = [path for path in found if path.suffix in (".parquet", ".parq", ".pq")]
+# %% ../../nbs/files/folders.ipynb #880b3fda
+_ENDINGS = (".parquet", ".parq", ".pq")
+
+
+def _fail(error: OSError) -> NoReturn:
+    raise error
+
+
+def _parquet_files(folder: Path) -> tuple[list[Path], list[Notice]]:
+    files, others, seen = [], [], dict[Path, Path]()
+    for parent, _, names in os.walk(folder, onerror=_fail, followlinks=True):
+        for path in (Path(parent, name) for name in names):
+            hidden = any(part[0] in "._" and "=" not in part for part in path.relative_to(folder).parts)
+            if path.suffix.lower() in _ENDINGS and not hidden:
+                if seen.setdefault(path.resolve(), path) != path:
+                    raise InputError(
+                        f"{path} is the same file as {seen[path.resolve()]}, and would count twice"
+                    )
+                files.append(path)
+            elif path.suffix.lower() in _ENDINGS or not hidden:
+                others.append(path)
     if not files:
         raise InputError(f"{folder} is a folder, and has no .parquet files")
-    if others := sorted(set(found) - set(files)):
-        message = f"{len(others):,} of the folder's files are not read, since they do not end in .parquet: {others[0]}"
-        warnings.warn(message + (", ..." if others[1:] else ""), FitWarning, stacklevel=3)
-    first: dict[str, Any] = {}
-    for path in files:
-        try:
-            columns = {field.name: field.type for field in pyarrow.parquet.read_schema(path)}
-        except pyarrow.ArrowException as error:
-            raise InputError(f"{path} is damaged, or is not a Parquet file ({error})") from None
-        first = first or columns
+    text = (
+        f"{len(others):,} of the folder's files are not read, since they are hidden or do not end in .parquet"
+    )
+    notices = (
+        [Notice("other-files", f"{text}: {min(others)}{', ...' if others[1:] else ''}")] if others else []
+    )
+    return sorted(files, key=lambda path: natural_sort_key(str(path))), notices
+
+# %% ../../nbs/files/folders.ipynb #2be91b65
+_NO_KEY = "__HIVE_DEFAULT_PARTITION__"  # what Spark and Arrow name the subfolder for a missing key
+
+
+def _keys(folder: Path, files: Sequence[Path]) -> dict[str, pa.Array]:
+    """The columns that the subfolders' names hold, with a value for each file."""
+    parts = [[part.partition("=") for part in path.parent.relative_to(folder).parts] for path in files]
+    keys = [{unquote(name): unquote(value) for name, sign, value in each if sign} for each in parts]
+    columns = {}
+    for name in dict.fromkeys(name for each in keys for name in each):
+        text = pd.Series([each.get(name, _NO_KEY) for each in keys], dtype=object)
+        values = pa.array(text, pa.string(), mask=(text == _NO_KEY).to_numpy())
+        whole = text.str.fullmatch(rf"0|-?[1-9][0-9]{{0,17}}|{_NO_KEY}").all()
+        columns[name] = values.cast(pa.int64()) if whole else values
+    return columns
+
+# %% ../../nbs/files/folders.ipynb #f84d4eb1
+_PARTITION = 2**25  # bytes: small enough for many threads at once, and large enough to repay a task
+
+
+@dataclass(frozen=True)
+class _Piece:
+    path: Path
+    row_groups: list[int]
+    keys: dict[str, pa.Scalar]
+
+
+def _read_piece(piece: _Piece, columns: list[str] | None = None) -> pd.DataFrame:
+    with undamaged(str(piece.path)), open(piece.path, "rb") as stream:
+        file = parquet.ParquetFile(stream)
+        stored = file.schema_arrow.names
+        table = file.read_row_groups(
+            piece.row_groups, [name for name in stored if name in (columns or stored)] or stored[:1]
+        )
+    for name, value in piece.keys.items():
+        table = table if name in stored else table.append_column(name, pa.repeat(value, len(table)))
+    return from_arrow(table if columns is None else table.select(columns))
+
+# %% ../../nbs/files/folders.ipynb #7b0e3c18
+def _footer(path: Path) -> tuple[dict[str, pa.DataType], int, list[list[int]]]:
+    """A file's columns, its number of rows, and the row groups of each of its partitions."""
+    with undamaged(f"{path} is not a Parquet file, or"), open(path, "rb") as stream:
+        file = parquet.ParquetFile(stream)
+        COLUMNS.check(len(schema := file.schema_arrow))
+        sizes = np.array([file.metadata.row_group(at).total_byte_size for at in range(file.num_row_groups)])
+    if len(set(schema.names)) < len(schema):
+        raise InputError(f"{path} has two columns of the same name")
+    breaks = np.flatnonzero(np.diff((np.cumsum(sizes) - sizes) // _PARTITION)) + 1
+    runs = [run.tolist() for run in np.split(np.arange(len(sizes)), breaks)]
+    return dict(zip(schema.names, schema.types, strict=True)), file.metadata.num_rows, runs
+
+# %% ../../nbs/files/folders.ipynb #0f2511c9
+def read_folder(folder: str | os.PathLike[str]) -> tuple[Any, int, list[Notice]]:
+    """The folder as a Dask DataFrame, its number of rows, and a notice of any files that were passed over."""
+    folder = Path(folder).absolute()
+    files, notices = _parquet_files(folder)
+    keys, pieces, total, first = _keys(folder, files), [], 0, _footer(files[0])[0]
+    for at, path in enumerate(files):
+        columns, rows, runs = _footer(path)
         if odd := [name for name in first | columns if first.get(name) != columns.get(name)]:
             kinds = [schema.get(odd[0], "absent") for schema in (first, columns)]
             raise InputError(f"The column {odd[0]!r} is {kinds[0]} in {files[0]}, but {kinds[1]} in {path}")
-    return files
+        pieces += [_Piece(path, run, {name: values[at] for name, values in keys.items()}) for run in runs]
+        total += rows
+    empty = _read_piece(replace(pieces[0], row_groups=[]))
+    return dd.from_map(_read_piece, pieces, meta=empty), total, notices
 
-
-def read_folder(folder: str | os.PathLike[str]) -> Any:
-    """The folder as a Dask DataFrame, with every column in its stored type."""
-    try:
-        import dask.dataframe
-    except ImportError:
-        raise InputError("Reading a folder needs Dask: install eb_nbdev[dask]") from None
-    files = [str(path) for path in _parquet_files(Path(folder).absolute())]
-    options = {"dataset": {"partitioning": "hive", "partition_base_dir": str(Path(folder).absolute())}}
-    return dask.dataframe.read_parquet(
-        files, index=False, dtype_backend="pyarrow", blocksize="32MiB", **options
-    )
-
-
-def check_new_folder(folder: str | os.PathLike[str]) -> Path:
-    """The absolute path of a folder that can be made."""
-    target = Path(folder).absolute()
+# %% ../../nbs/files/folders.ipynb #c4d4d764
+def check_new_folder(folder: str | os.PathLike[str], source: str | os.PathLike[str]) -> None:
+    """Refuse a name under which the results for the folder `source` cannot be written."""
+    target = Path(folder).resolve()
     if os.fspath(folder) == "-" or target.suffix.lower() in (".csv", ".tsv", ".gz", ".xlsx"):
         raise InputError("The results for a folder are a folder of Parquet files. Name a new one with -o")
     if target.exists() and not (target.is_dir() and not any(target.iterdir())):
         raise InputError(f"{folder} exists already, and would be lost. Choose another name")
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {folder}: no such folder as {target.parent}")
-    return target
+    if Path(source).resolve() in target.parents:
+        raise InputError(f"{folder} is inside the input folder, and would be read as data next time")
+    check_writable(folder)
+
+# %% ../../nbs/files/folders.ipynb #4b9f8b76
+def _write_piece(part: pd.DataFrame, folder: Path, partition_info: Any = None) -> pd.Series:
+    with open(folder / f"part-{partition_info['number']:06d}.parquet", "w+b") as file:
+        write_parquet(part, file)
+        return pd.Series([parquet.read_metadata(file).num_rows])
 
 
-def write_folder(frame: Any, folder: str | os.PathLike[str]) -> None:
-    """Compute a Dask DataFrame into a new folder, all or nothing."""
-    target = check_new_folder(folder)
-    scratch = target.with_name(f".{uuid.uuid4().hex}.part")
-    try:
-        frame.to_parquet(scratch, write_index=False, name_function="part-{:06d}.parquet".format)
-        os.replace(scratch, target)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+def write_folder(frame: Any, folder: str | os.PathLike[str], rows: int) -> None:
+    """Compute a Dask DataFrame of this many rows into a new folder, all or nothing."""
+    with staged(folder) as scratch:
+        scratch.mkdir()
+        account(rows, int(frame.map_partitions(_write_piece, scratch, meta=(None, "int64")).sum().compute()))
 
-# %% ../../nbs/files/folders.ipynb #7bc4fb34
+# %% ../../nbs/files/folders.ipynb #3cf6f504
 @contextmanager
 def running_on(scheduler: str | None, progress: bool) -> Iterator[None]:
     """Send Dask's work to the cluster at this address, or to local threads with a progress bar."""
     if scheduler is None:
-        with warnings.catch_warnings(action="ignore"):  # in a notebook it complains of missing widgets
-            from tqdm.dask import TqdmCallback
+        from tqdm import tqdm
+        from tqdm.dask import TqdmCallback
 
-        with TqdmCallback(delay=2, leave=False, unit="task", disable=not progress):
+        with TqdmCallback(tqdm_class=tqdm, delay=2, leave=False, unit="task", disable=not progress):
             yield
         return
     from distributed import Client

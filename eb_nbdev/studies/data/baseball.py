@@ -15,7 +15,7 @@ from datetime import datetime
 import pandas as pd
 
 from ...base.errors import InputError
-from .text import read_lines
+from ...files.text import read_lines
 
 # %% ../../../nbs/studies/data/baseball.ipynb #0bf9530b
 _HIT = re.compile(r"(S|D|DGR|T|H|HR)(?![A-Z])")

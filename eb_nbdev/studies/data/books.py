@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ...base.errors import InputError
-from .text import read_lines
+from ...files.text import read_lines
 
 # %% ../../../nbs/studies/data/books.ipynb #b3bb91c1
 _START = re.compile(r"\s*\*{3}\s*START OF TH(E|IS) PROJECT GUTENBERG", re.IGNORECASE)

@@ -5,57 +5,43 @@
 # %% auto #0
 __all__ = ['read_hockey_reference']
 
-# %% ../../../nbs/studies/data/hockey.ipynb #293bb36a
-import csv
+# %% ../../../nbs/studies/data/hockey.ipynb #3d547c13
 import os
 import re
 
 import pandas as pd
 
+from ...base.checks import check_whole
 from ...base.errors import InputError, reject_rows
-from ...families.counts import check_whole
-from .text import read_lines
+from ...files.reading import Reading, read_cells
+from ...tables.frames import folded
 
-# %% ../../../nbs/studies/data/hockey.ipynb #ce382439
+# %% ../../../nbs/studies/data/hockey.ipynb #b913e29c
 _COLUMNS = {"player": "name", "tm": "team", "team": "team", "pos": "pos", "gp": "games", "g": "goals"}
 _ID_COLUMNS = dict.fromkeys(("-9999", "player-additional"), "player_id")
 
 
-def _heading(cell: str) -> str | None:
-    """Our name for a column. The one that the table was sorted by carries an arrow."""
-    return (_COLUMNS | _ID_COLUMNS).get(cell.strip(" \xa0▲▼").lower())
-
-
 def _cells(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """The text of the columns that we need, indexed by line number."""
-    lines = read_lines(path)
-    for first, line in enumerate(lines):  # noqa: B007
-        splits = {sign: [_heading(cell.strip('"')) for cell in line.split(sign)] for sign in ",;\t|"}
-        if delimiters := [sign for sign, names in splits.items() if set(_COLUMNS.values()) <= set(names)]:
-            break
-    else:
+    """The text of the columns that we need, indexed by row number."""
+    frame = read_cells(path, list(_COLUMNS), [], Reading()).frame
+    ours = [
+        (_COLUMNS | _ID_COLUMNS).get(folded(name).strip(" ▲▼")) for name in frame.columns
+    ]  # an arrow marks the sort
+    if not set(_COLUMNS.values()) <= set(ours):
         raise InputError(
-            f"{path} is not a table of skaters: no line has the headings Player, Tm, Pos, GP and G"
+            f"{path} is not a table of skaters: no row has the headings Player, Tm, Pos, GP and G"
         )
-    header, rows = splits[delimiters[0]], {}
-    places = {name: header.index(name) for name in header if name}
-    for number, line in enumerate(lines[first + 1 :], first + 2):
-        row = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiters[0]), [])]
-        if not any(row):
-            continue
-        if len(row) <= max(places.values()) or any(row[len(header) :]):
-            raise InputError(
-                f"Line {number} of {path} has {len(row)} cells, but the header has {len(header)}"
-            )
-        if row[places["name"]].lower() not in ("player", "league average"):  # the site repeats its header
-            rows[number] = {name: row[place] for name, place in places.items()}
-    if not rows:
+    rows = pd.DataFrame(
+        {name: frame.iloc[:, ours.index(name)].astype(str).str.strip() for name in ours if name}
+    )
+    rows = rows[~rows["name"].str.lower().isin(["player", "league average"])]  # the site repeats its header
+    if rows.empty:
         raise InputError(f"{path} has a header but no skaters")
-    return pd.DataFrame.from_dict(rows, orient="index")
+    return rows
 
-# %% ../../../nbs/studies/data/hockey.ipynb #3d2cd955
+# %% ../../../nbs/studies/data/hockey.ipynb #6300809f
 def read_hockey_reference(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """One row for each skater: `player_id`, `name`, `pos`, `games` and `goals`. Errors name rows by line number."""
+    """One row for each skater: `player_id`, `name`, `pos`, `games` and `goals`. Errors name rows by number."""
     rows = _cells(path)
     name, _, suffix = (rows["name"].str.partition("\\")[part] for part in range(3))
     rows = rows.assign(
