@@ -4,16 +4,16 @@
 
 # %% auto #0
 __all__ = ['MOST_DOUBT', 'HIGHEST_LEVEL', 'ENOUGH_FOR_SPREAD', 'FEW_LEVELS', 'MISSED', 'ceiling_of', 'capped', 'lift_of', 'Rows',
-           'Baselines', 'check_restored', 'learn_baselines', 'eventless', 'doubts']
+           'Baselines', 'baselines_record', 'restore_baselines', 'check_restored', 'learn_baselines', 'eventless',
+           'doubts']
 
 # %% ../../nbs/structure/baselines.ipynb #e1a41d7d
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from .spread import relative_spread, spread_coefficients, squares_of
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -31,6 +31,7 @@ from eb_nbdev.structure.design import (
 )
 from .elimination import spans
 from .evidence import Events, Regression, damped, left_out, regress
+from .spread import relative_spread, spread_coefficients, squares_of
 
 # %% ../../nbs/structure/baselines.ipynb #304df82c
 def ceiling_of(events: Events) -> float:
@@ -68,7 +69,7 @@ def lift_of(design: Design, regression: Regression, matrix: sparse.csr_array, ev
     ).start()
     return lift
 
-# %% ../../nbs/structure/baselines.ipynb #46823e86
+# %% ../../nbs/structure/baselines.ipynb #8f0e17f2
 HIGHEST_LEVEL = 230  # a rate of 1e100, whose square is still a number
 
 
@@ -106,25 +107,41 @@ class Baselines:
         shift = np.clip(without - level, -MOST_DOUBT, MOST_DOUBT) + (wider - doubt) / 2
         return Rows(baseline, baseline * np.exp(shift), wider, relative)
 
-    def record(self) -> dict[str, Any]:
-        """These baselines as plain types and arrays."""
-        parts = {"design": design_record(self.design), "regression": self.regression.record()}
-        ceiling = self.ceiling if self.ceiling < np.inf else None
-        return parts | {"lift": self.lift, "spreading": self.spreading, "ceiling": ceiling}
+    @property
+    def lifted(self) -> Regression:
+        """The regression, with the coefficients that give the baselines."""
+        return replace(self.regression, coefficients=self.regression.coefficients + self.lift)
 
-    @classmethod
-    def restore(cls, record: Mapping[str, Any]) -> Self:
-        """The baselines that `record` describes."""
-        design, regression = restore_design(record["design"]), Regression.restore(record["regression"])
-        lift, spreading = (np.array(record[name], float) for name in ("lift", "spreading"))
-        check_restored(design, regression, lift, spreading)
-        return cls(
-            design,
-            regression,
-            lift,
-            spreading,
-            np.inf if record["ceiling"] is None else float(record["ceiling"]),
-        )
+    def shared_variance(self, frame: pd.DataFrame, pull: Floats, frequency: Floats) -> float:
+        """The variance of a sum of levels, with the weight `pull` for each unit, less that of its terms."""
+        matrix, covariance = self.design.matrix(frame), self.regression.covariance
+        together = covariance.of(sparse.csr_array(((frequency * pull) @ matrix)[None]))[0]
+        where = dict(zip(self.regression.variances, spans(self.design.blocks), strict=True))
+        for each in self.design.categories:
+            unseen, column = (
+                each.codes(frame[each.name]) == len(each.levels),
+                where[f"levels of {each.name}"].stop - 1,
+            )
+            sums = np.bincount(pd.factorize(frame[each.name][unseen])[0], (frequency * pull)[unseen])
+            together -= covariance.diagonal[column] * (sums.sum() ** 2 - sums @ sums)
+        return max(float(together - frequency * pull**2 @ covariance.of(matrix)), 0.0)
+
+# %% ../../nbs/structure/baselines.ipynb #a3ef026b
+def baselines_record(baselines: Baselines) -> dict[str, Any]:
+    """Baselines as plain types and arrays."""
+    parts = {"design": design_record(baselines.design), "regression": baselines.regression.record()}
+    ceiling = baselines.ceiling if baselines.ceiling < np.inf else None
+    return parts | {"lift": baselines.lift, "spreading": baselines.spreading, "ceiling": ceiling}
+
+
+def restore_baselines(record: Mapping[str, Any]) -> Baselines:
+    """The baselines that `baselines_record` described."""
+    design, regression = restore_design(record["design"]), Regression.restore(record["regression"])
+    lift, spreading = (np.array(record[name], float) for name in ("lift", "spreading"))
+    check_restored(design, regression, lift, spreading)
+    return Baselines(
+        design, regression, lift, spreading, np.inf if record["ceiling"] is None else float(record["ceiling"])
+    )
 
 # %% ../../nbs/structure/baselines.ipynb #8c7e6ec0
 def check_restored(design: Design, regression: Regression, *vectors: Floats) -> None:
