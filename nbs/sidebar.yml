@@ -77,30 +77,37 @@ website:
         - section: Covariates, histories and maps
           contents:
             - structure/units.ipynb
+            - structure/model.ipynb
             - structure/covariates.ipynb
             - structure/design.ipynb
             - structure/evidence.ipynb
             - structure/baselines.ipynb
             - structure/effects.ipynb
             - structure/elimination.ipynb
+            - structure/settled.ipynb
             - structure/spread.ipynb
         - section: Fitting and deciding
           contents:
             - fitting/fit.ipynb
+            - fitting/fitted.ipynb
             - fitting/result.ipynb
             - fitting/prediction.ipynb
             - fitting/totals.ipynb
             - fitting/decisions.ipynb
             - fitting/ranking.ipynb
+            - fitting/before_after.ipynb
+            - fitting/credibility.ipynb
         - section: Tables and panels
           contents:
+            - tables/spec.ipynb
             - tables/groups.ipynb
             - tables/answers.ipynb
             - tables/matrix.ipynb
             - tables/comparison.ipynb
             - tables/frames.ipynb
             - tables/partitions.ipynb
-            - tables/summaries.ipynb
+            - tables/events.ipynb
+            - tables/table.ipynb
         - section: Plots and the report
           contents:
             - show/summary.ipynb
@@ -116,11 +123,16 @@ website:
             - files/folders.ipynb
             - files/writing.ipynb
             - files/fits.ipynb
+            - files/cells.ipynb
+            - files/layout.ipynb
+            - files/limits.ipynb
+            - files/parquet.ipynb
         - section: The command line
           contents:
             - cli/flags.ipynb
             - cli/commands.ipynb
             - cli/demo.ipynb
+            - cli/inputs.ipynb
             - datasets/lahman.ipynb
         - section: Training the networks
           contents:
@@ -203,20 +215,16 @@ website:
             - studies/thesis/runs.ipynb
             - studies/thesis/presentation.ipynb
             - studies/thesis/claims.ipynb
-            - studies/thesis/paired.ipynb
-            - studies/thesis/published.ipynb
         - section: Benchmarks
           contents:
             - experiments/regression_benchmark.ipynb
             - studies/benchmarks/scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
             - studies/benchmarks/stress.ipynb
+            - studies/benchmarks/speed.ipynb
             - studies/benchmarks/footprint.ipynb
-            - studies/benchmarks/next_period.ipynb
-            - studies/benchmarks/rivals.ipynb
         - section: Reading real data
           contents:
             - studies/data/hockey.ipynb
             - studies/data/baseball.ipynb
             - studies/data/books.ipynb
-            - studies/data/text.ipynb

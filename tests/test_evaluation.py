@@ -1,11 +1,18 @@
 """Measuring regret, and runs that resume."""
 
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import eb_nbdev as eb
+from eb_nbdev.networks.checkpoint import shipped
 from eb_nbdev.studies.thesis.forecasts import forecast_errors, improvement
+from eb_nbdev.studies.thesis.lineup import with_others
 from eb_nbdev.studies.thesis.regrets import measure_losses, measure_regret
 from eb_nbdev.studies.thesis.runs import load_results, start_run
 from eb_nbdev.studies.thesis.two_period import TwoPeriod
@@ -19,6 +26,7 @@ def two_rates(rng, max_rate):
 
 class Scaled:
     name = "scaled"
+    version = 1
     calls = 0
     fail_at = None
 
@@ -57,6 +65,39 @@ def test_a_stopped_run_repeats_only_its_unfinished_piece(tmp_path, monkeypatch):
     assert Scaled.calls == 6 + 4
 
 
+def test_an_edited_estimator_gives_new_figures(tmp_path):
+    share = [0.5]
+
+    class Mine:
+        name = "mine"
+
+        def estimate(self, counts):
+            return eb.Estimate(mean=share[0] * counts.count)
+
+    first = measure_regret("neural", [Mine()], priors=2, folder=tmp_path)
+    share[0] = 1.0  # a change that no look at the object or at its class would see
+    second = measure_regret("neural", [Mine(), "mle"], priors=2, folder=tmp_path)
+    assert second.mine.tolist() == second.mle.tolist() != first.mine.tolist()
+
+
+def test_an_edit_of_the_package_gives_new_figures(tmp_path):
+    package = shutil.copytree(
+        Path(eb.__file__).parent, tmp_path / "eb_nbdev", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    code = "from eb_nbdev.studies.thesis.regrets import measure_regret\n"
+    code += "print(measure_regret('neural', 'mle', priors=1, folder='.').mle[0])"
+    before = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)
+    with open(package / "estimators" / "mle.py", "a") as file:
+        file.write("\nMLE.estimate = lambda self, counts: Estimate(mean=0 * counts.count)\n")
+    assert float(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) > float(before)
+
+
+def test_methods_given_as_text():
+    names = with_others(["mle"], f"mle, eb_nbdev:MLE, t24, {shipped('t24')}, auto, {shipped('prior')}")
+    found = measure_regret("neural", names, priors=2).to_numpy()
+    assert found.shape == (2, 6) and (found[:, ::2] == found[:, 1::2]).all()
+
+
 def test_pieces_tell_apart_priors_that_print_alike(tmp_path):
     near = eb.DiscretePrior([1, 9.00001])
     assert repr(near) == repr(PRIOR)
@@ -71,6 +112,7 @@ def test_pieces_tell_apart_priors_that_print_alike(tmp_path):
     [
         ("nueral", ["mle"], {}, "neural"),
         ("neural", ["mel"], {}, "Unknown method"),
+        ("neural", ["eb_nbdev:Mel"], {}, "Cannot find"),
         ("neural", [], {}, "one or more"),
         ("neural", [Scaled(1), Scaled(2)], {}, "different names"),
         ("neural", [Scaled(np.nan)], {"priors": 1}, "finite"),

@@ -1,6 +1,7 @@
 """Every experiment at its smoke size, through papermill; and the results that the site shows."""
 
 import json
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,10 @@ import pytest
 import torch
 
 from eb_nbdev.studies.thesis.claims import as_html
+from eb_nbdev.studies.thesis.forecasts import forecast_errors, improvement
+from eb_nbdev.studies.thesis.regrets import measure_regret
 from eb_nbdev.studies.thesis.runs import load_results
+from eb_nbdev.studies.thesis.two_period import two_period_sets
 
 EXPERIMENTS = Path(__file__).resolve().parents[1] / "nbs" / "experiments"
 NAMES = [
@@ -23,6 +27,14 @@ NAMES = [
     "internals",
     "residual_updates",
 ]
+# Those that take more methods, and a table that lists them.
+COMPARISONS = {
+    "prior_families": "regret",
+    "sample_size": "regret",
+    "rate_range": "ranges",
+    "run_time": "times",
+    "real_data": "gains",
+}
 
 
 def write_downloads(folder):
@@ -50,6 +62,8 @@ def smoke(name, folder, device):
     parameters = {"size": "smoke", "device": device, "output_folder": str(folder)}
     if name == "real_data":
         parameters["data_folder"] = str(write_downloads(folder / "data"))
+    if name in COMPARISONS:
+        parameters["methods"] = "eb_nbdev:Gamma"
     papermill.execute_notebook(EXPERIMENTS / f"{name}.ipynb", None, parameters, progress_bar=False)
     return load_results(folder / f"{name}.json")
 
@@ -63,6 +77,8 @@ def test_smoke_size_saves_the_tables_that_the_verdicts_read(name, tmp_path):
     assert run.settings.keys() == shown_run.settings.keys() and tables.keys() == shown.keys()
     for key, table in tables.items():
         assert set(table.columns) <= set(shown[key].columns)
+    if name in COMPARISONS:
+        assert "eb_nbdev:Gamma" in set(tables[COMPARISONS[name]].method)
     if "training" in tables:
         assert not tables["training"]["beats NPMLE"].any()  # two steps cannot, and the report must say so
 
@@ -96,19 +112,33 @@ def saved(name, table, *index):
     )
 
 
-def test_saved_baselines_match_an_independent_recomputation():
+@pytest.mark.parametrize(
+    ("method", "n", "expected"),
+    [("mle", 512, 15.32), ("minimax", 512, 14.60), ("erm", 128, 11.52), ("erm", 2048, 2.39)],
+)
+def test_the_baselines_match_an_independent_recomputation(method, n, expected):
     """The expected values come from a separate implementation of the same priors, and have errors of their own."""
-    found = saved("sample_size", "baselines", "family", "method", "n")
-    expected = {"mle": 15.32, "minimax": 14.60, "erm": [11.52, 8.35, 5.68, 3.71, 2.39]}
-    for method, values in expected.items():
-        assert found["mean"]["neural", method].to_numpy() == pytest.approx(values, rel=0.05)
-    rows = found.loc["worst", "mle"]
-    assert (abs(rows["mean"] - 11.726) < 3 * rows.se).all()
+    run, _ = load_results(EXPERIMENTS / "results" / "sample_size.json")
+    found = measure_regret("neural", [method], n=n, priors=run["baseline_priors"], seed=run.seed)[
+        method
+    ].mean()
+    assert found == pytest.approx(expected, rel=0.05)
+    shown = saved("sample_size", "baselines", "family", "method", "n")["mean"]["neural", method, n]
+    assert found == pytest.approx(shown, rel=1e-3)
 
 
-def test_saved_hockey_gain_matches_the_thesis():
-    gains = saved("real_data", "gains", "metric", "dataset", "method")
-    assert gains["mean"]["RMSE", "NHL", "npmle"] == pytest.approx(3.24, abs=0.1)
+def test_the_raw_counts_regret_on_the_worst_prior():
+    found = measure_regret("worst", ["mle"], priors=400).mle
+    assert abs(found.mean() - 11.726) < 3 * found.sem()
+
+
+def test_the_hockey_gain_matches_the_thesis(real_data):
+    seasons = takewhile(lambda item: item.dataset.startswith("NHL"), two_period_sets(real_data))
+    errors = forecast_errors([item for item in seasons if item.dataset == "NHL"], ["mle", "npmle"])
+    gain = improvement(errors["RMSE"])["mean"]["NHL", "npmle"]
+    assert gain == pytest.approx(3.24, abs=0.1)
+    shown = saved("real_data", "gains", "metric", "dataset", "method")["mean"]["RMSE", "NHL", "npmle"]
+    assert gain == pytest.approx(shown, abs=0.01)
 
 
 def test_the_verdicts_shown_follow_from_the_saved_results(monkeypatch):
@@ -121,6 +151,6 @@ def test_the_verdicts_shown_follow_from_the_saved_results(monkeypatch):
             pages += ["".join(output.get("data", {}).get("text/html", "")) for output in cell["outputs"]]
     shown, fresh = (
         [line for line in html.splitlines() if "<strong>" in line]
-        for html in ("\n".join(pages), as_html(names["claims"]))
+        for html in ("\n".join(pages), as_html(names["claims"], names["EVIDENCE"]))
     )
     assert shown and shown == fresh, "Run and publish the verdicts again"

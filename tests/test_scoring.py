@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from eb_nbdev import InputError
-from eb_nbdev.studies.thesis.paired import paired_t, projected_t
 from eb_nbdev.studies.thesis.plackett_luce import plackett_luce
-from eb_nbdev.studies.thesis.regret import regret, summarise
+from eb_nbdev.studies.thesis.regret import paired_t, projected_t, regret, summarise
 
 
 def test_plackett_luce_agrees_with_choix():

@@ -16,7 +16,7 @@ from ...priors.least_favourable import least_favourable
 from ...priors.mixture import DiscretePrior, GammaPrior, Prior
 from ...training import thesis_priors as families
 
-# %% ../../../nbs/studies/benchmarks/scenarios.ipynb #b3962e50
+# %% ../../../nbs/studies/benchmarks/scenarios.ipynb #4717a3ec
 Scenario = Callable[[np.random.Generator], Prior]
 
 
@@ -34,7 +34,7 @@ def _zero_inflated(rng: np.random.Generator) -> Prior:
         weights=[share, 1 - share], means=[0, rng.uniform(3, 15)], dispersions=[0, rng.uniform(0.1, 0.4)]
     )
 
-
+# %% ../../../nbs/studies/benchmarks/scenarios.ipynb #7ea3d69f
 FAMILIAR: dict[str, Scenario] = {
     "neural": families.neural,
     "dirichlet": families.dirichlet,
@@ -58,6 +58,8 @@ FAMILIAR: dict[str, Scenario] = {
     "uniform": lambda rng: tabulate(stats.uniform(rng.uniform(0, 10), rng.uniform(10, 40))),
     "zero-inflated": _zero_inflated,
 }
+
+# %% ../../../nbs/studies/benchmarks/scenarios.ipynb #bf9fbf2c
 UNSEEN: dict[str, Scenario] = {
     "fatigue life": lambda rng: tabulate(stats.fatiguelife(rng.uniform(0.3, 1.5), scale=rng.uniform(1, 12))),
     "triangular": lambda rng: tabulate(stats.triang(rng.random(), rng.uniform(0, 5), rng.uniform(10, 80))),

@@ -5,29 +5,37 @@
 # %% auto #0
 __all__ = ['draw_exposures', 'simulate']
 
-# %% ../../../nbs/studies/benchmarks/simulation.ipynb #a2abf744
-import warnings
-from collections.abc import Mapping
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #eb98cd12
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ...base.errors import FitWarning
+from ...base.checks import Floats
 from ...estimators.oracle import Oracle
-from ...estimators.protocol import Estimator
-from ...families.counts import Floats
-from ...fitting.fit import fit
+from ...fitting.fit import fit_samples
+from ...fitting.result import Fit
+from ...structure.units import units_of
 from .scenarios import Scenario
+from ..thesis.lineup import Methods, line_up
 
-# %% ../../../nbs/studies/benchmarks/simulation.ipynb #2506772a
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #1535a0ef
 def draw_exposures(n: int, spread: float, rng: np.random.Generator) -> Floats:
     """Log-normal exposures with this log sd, on steps of a tenth of it so that rows can collapse."""
     return np.exp(spread * np.round(rng.standard_normal(n), 1))
 
 
+def _scores(result: Fit, oracle: Fit, rates: Floats, intervals: bool) -> dict[str, Any]:
+    found = {"regret": np.mean((result.mean - oracle.mean) ** 2), "guard": result.diagnostics.get("guard")}
+    if intervals:
+        lower, upper = result.interval(0.9)
+        found |= {"coverage": np.mean((lower <= rates) & (rates <= upper)), "width": np.mean(upper - lower)}
+    return found
+
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #45e6382e
 def simulate(
     scenario: Scenario,
-    methods: Mapping[str, str | Estimator],
+    methods: Methods,
     *,
     n: int,
     repeats: int,
@@ -36,24 +44,18 @@ def simulate(
     intervals: bool = False,
 ) -> pd.DataFrame:
     """A row for each repeat and method: regret, the guard's verdict and, if asked for, coverage and width."""
-    rows = []
+    rows, estimators = [], line_up(methods)
     for repeat in range(repeats):
         rng = np.random.default_rng([seed, repeat, 2])
         prior = scenario(rng)
         rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else None
-        counts = rng.poisson(rates if exposure is None else rates * exposure)
-        oracle = fit(counts, exposure, method=Oracle(prior))
-        with warnings.catch_warnings(action="ignore", category=FitWarning):
-            fits = {name: fit(counts, exposure, method=method) for name, method in methods.items()}
-        for name, result in (fits | {"oracle": oracle}).items():
-            regret = np.mean((result.mean - oracle.mean) ** 2)
+        units = units_of(rng.poisson(rates if exposure is None else rates * exposure), exposure)
+        fits = {
+            name: fit_samples([units], each)[0]
+            for name, each in (estimators | {"oracle": Oracle(prior)}).items()
+        }
+        for name, result in fits.items():
             rows.append(
-                {"repeat": repeat, "method": name, "regret": regret, "guard": result.diagnostics.get("guard")}
+                {"repeat": repeat, "method": name} | _scores(result, fits["oracle"], rates, intervals)
             )
-            if intervals:
-                lower, upper = result.interval(0.9)
-                rows[-1] |= {
-                    "coverage": np.mean((lower <= rates) & (rates <= upper)),
-                    "width": np.mean(upper - lower),
-                }
     return pd.DataFrame(rows)

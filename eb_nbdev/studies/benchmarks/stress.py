@@ -5,21 +5,22 @@
 # %% auto #0
 __all__ = ['Rng', 'CASES', 'MISSPECIFIED', 'Draw', 'stress']
 
-# %% ../../../nbs/studies/benchmarks/stress.ipynb #a903d629
-import warnings
+# %% ../../../nbs/studies/benchmarks/stress.ipynb #c15a57c2
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ...base.checks import Floats
 from ...estimators.npmle import TooWideError
-from ...families.counts import Floats
-from ...fitting.fit import fit
+from ...fitting.fit import fit_samples
 from ...priors.mixture import Prior
+from ...structure.units import units_of
 from .scenarios import SCENARIOS
+from ..thesis.lineup import Methods, line_up
 
-# %% ../../../nbs/studies/benchmarks/stress.ipynb #530036c5
+# %% ../../../nbs/studies/benchmarks/stress.ipynb #a6c2bd82
 Rng = np.random.Generator
 
 
@@ -46,7 +47,7 @@ def _tallied(scenario: str, n: int, rng: Rng) -> Draw:
     frequency = (frequency + np.arange(len(counts)) % 50) // 50  # 50 rows share each count's units
     return Draw(prior, prior.posterior(counts).sample(1, rng)[0], counts, np.ones(len(counts)), frequency)
 
-
+# %% ../../../nbs/studies/benchmarks/stress.ipynb #ec12a0d4
 def _one_giant(rng: Rng) -> Draw:
     small = _units(SCENARIOS["gamma"](rng), np.ones(1999), rng)
     prior = Prior(
@@ -74,7 +75,7 @@ def _heaped(rng: Rng) -> Draw:
         counts=np.where(rng.random(2000) < 0.4, 5 * np.round(plain.counts / 5), plain.counts)
     )
 
-
+# %% ../../../nbs/studies/benchmarks/stress.ipynb #70c3f9a1
 CASES: dict[str, Callable[[Rng], Draw]] = {
     "exposures over six orders of magnitude": lambda rng: _units(
         SCENARIOS["two humps"](rng), 10 ** rng.uniform(-3, 3, 1000), rng
@@ -101,18 +102,15 @@ CASES: dict[str, Callable[[Rng], Draw]] = {
 MISSPECIFIED = ("rate rises with exposure", "counts heaped on fives")
 
 # %% ../../../nbs/studies/benchmarks/stress.ipynb #60eb6d3f
-def stress(
-    case: str, *, repeats: int, seed: int, methods: tuple[str, ...] = ("auto", "npmle")
-) -> pd.DataFrame:
+def stress(case: str, *, repeats: int, seed: int, methods: Methods = ("auto", "npmle")) -> pd.DataFrame:
     """A row for each repeat and method that took the data: regret, coverage, the guard's verdict, any warning."""
     rows = []
     for repeat in range(repeats):
         prior, rates, counts, exposure, frequency = CASES[case](np.random.default_rng([seed, repeat, 3]))
         oracle = np.nan if case in MISSPECIFIED else prior.posterior(counts, exposure).mean
-        for method in methods:
+        for method, estimator in line_up(methods).items():
             try:
-                with warnings.catch_warnings(record=True, action="always") as caught:
-                    result = fit(counts, exposure, frequency=frequency, method=method)
+                (result,) = fit_samples([units_of(counts, exposure, frequency=frequency)], estimator)
             except TooWideError:
                 continue
             lower, upper = result.interval(0.9)
@@ -123,7 +121,7 @@ def stress(
                     "regret": np.average(error, weights=frequency),
                     "coverage": np.average((lower <= rates) & (rates <= upper), weights=frequency),
                     "guard": result.diagnostics.get("guard"),
-                    "warned": bool(caught),
+                    "warned": bool(result.notices),
                 }
             )
     return pd.DataFrame(rows)

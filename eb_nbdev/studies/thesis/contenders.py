@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Contender', 'train_contender']
 
-# %% ../../../nbs/studies/thesis/contenders.ipynb #c3a8a127
+# %% ../../../nbs/studies/thesis/contenders.ipynb #497e4559
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,15 +13,15 @@ from typing import Any
 
 from ...base.errors import InputError
 from ...estimators.thesis import ThesisTransformer
-from ...networks.thesis import ThesisNetwork
 from .lineup import Methods
-from .paired import paired_t
+from .regret import paired_t
 from .regrets import measure_regret
 from .runs import digest
 from ...training.loop import train
+from ...training.modules import ThesisNetwork
 from ...training.thesis_task import thesis_plan
 
-# %% ../../../nbs/studies/thesis/contenders.ipynb #7c10271a
+# %% ../../../nbs/studies/thesis/contenders.ipynb #d9782679
 @dataclass(frozen=True)
 class Contender:
     """A trained `model`, and a `report` of how it stands against the NPMLE."""
@@ -30,6 +30,16 @@ class Contender:
     report: dict[str, Any]
 
 
+def _recipe(name: str, shape: dict[str, Any], family: str, steps: int) -> tuple[Any, Any, Any]:
+    """The config, task and plan of one round."""
+    if name not in ("short", "thesis"):
+        raise InputError(f"Expected the recipe 'short' or 'thesis', but got {name!r}")
+    config, task, plan = thesis_plan("t24", "fast" if name == "short" else name)
+    if name == "short":
+        plan = replace(plan, batch=8, learning_rate=6e-3, warm_up=30)
+    return replace(config, **shape), replace(task, family=family), replace(plan, steps=steps)
+
+# %% ../../../nbs/studies/thesis/contenders.ipynb #c0e2620e
 def train_contender(
     shape: dict[str, Any],
     family: str,
@@ -43,14 +53,9 @@ def train_contender(
     folder: str | os.PathLike[str],
 ) -> Contender:
     """Train T24, with `shape` changing its config, by the 'thesis' recipe or by a 'short' form of our fast one."""
-    if recipe not in ("short", "thesis") or rounds < 1:
-        raise InputError(
-            f"Expected 'short' or 'thesis' and one or more rounds, but got {recipe!r} and {rounds!r}"
-        )
-    config, task, plan = thesis_plan("t24", "fast" if recipe == "short" else recipe)
-    config, task, plan = replace(config, **shape), replace(task, family=family), replace(plan, steps=steps)
-    if recipe == "short":
-        plan = replace(plan, batch=8, learning_rate=6e-3, warm_up=30)
+    if rounds < 1:
+        raise InputError(f"Expected one or more rounds, but got {rounds!r}")
+    config, task, plan = _recipe(recipe, shape, family, steps)
     network = ThesisNetwork(config, seed)
     for number in range(rounds):
         plan = replace(plan, seed=1000 * seed + number)

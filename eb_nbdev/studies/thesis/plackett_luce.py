@@ -11,8 +11,8 @@ import pandas as pd
 from scipy import optimize, special
 from scipy.sparse.csgraph import connected_components
 
+from ...base.checks import Floats
 from ...base.errors import InputError
-from ...families.counts import Floats
 from .regret import check_losses
 
 # %% ../../../nbs/studies/thesis/plackett_luce.ipynb #3ea1bdd2

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from scipy import special
 
 from ...base.errors import InputError
 from ...estimators.protocol import Estimate, common_exposure
@@ -30,7 +29,7 @@ class PlainEM:
             raise InputError(f"Expected a grid of 2 or more rates and a positive tolerance, but got {self}")
         exposure, x = common_exposure(counts, self.name), counts.count[:, None]
         rates = np.linspace(x.min(), x.max(), self.grid)
-        likelihood = np.exp(special.xlogy(x, rates) - rates - special.gammaln(x + 1)) + 1e-100
+        likelihood = np.exp(counts.family.log_likelihood(x, 1.0, rates)) + 1e-100
         weights, reached, steps = np.full(self.grid, 1 / self.grid), -np.inf, 0
         while True:
             fitted = likelihood @ weights
@@ -38,9 +37,7 @@ class PlainEM:
             if reached - last < self.tolerance:
                 break
             gradient = (counts.frequency / counts.n / fitted) @ likelihood
-            weights, steps = (
-                np.maximum(weights * gradient, 1e-100),
-                steps + 1,
-            )  # denormals would be unfairly slow
+            weights = np.maximum(weights * gradient, 1e-100)  # denormals would be unfairly slow
+            steps += 1
         mean = likelihood @ (weights * rates) / fitted / exposure
         return Estimate(mean=mean, diagnostics={"steps": steps, "log_likelihood": reached})

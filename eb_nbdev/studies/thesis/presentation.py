@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-# %% ../../../nbs/studies/thesis/presentation.ipynb #06528743
+# %% ../../../nbs/studies/thesis/presentation.ipynb #a4acd605
 _COLOURS = {
     "auto": "black",
     "npmle": "C0",
@@ -39,7 +39,7 @@ def plot_curves(ax: Axes, table: pd.DataFrame, x: str) -> None:
         ax.errorbar(rows[x], rows["mean"], 2 * rows.se, marker=".", label=method, **style(method))
     ax.set(xscale="log", yscale="log", xlabel=x)
 
-# %% ../../../nbs/studies/thesis/presentation.ipynb #bd2b8ad9
+# %% ../../../nbs/studies/thesis/presentation.ipynb #6f589dd8
 def wide(column: pd.Series, across: str = "method") -> pd.DataFrame:
     """One level of the index as columns, with rows and columns in the order of their first appearance."""
     rows, columns = column.index.droplevel(across).unique(), column.index.unique(across)
@@ -57,7 +57,7 @@ def plus_minus(table: pd.DataFrame, error: str = "se", value: str = "mean") -> p
 
     return pd.Series(map(text, table[value], table[error]), table.index)
 
-
+# %% ../../../nbs/studies/thesis/presentation.ipynb #50bf5863
 def against(ranking: pd.DataFrame, reference: str = "mle") -> pd.Series:
     """Plackett-Luce coefficients from the `reference`'s, with the number of tiers between for those infinitely far."""
     above = ranking.tier[reference] - ranking.tier

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from ...base.checks import Floats, Indices
 from ...base.errors import InputError
-from ...families.counts import Floats, Indices
 from ..data.baseball import read_retrosheet, split_season
 from ..data.books import read_book, split_words
 from ..data.hockey import read_hockey_reference
@@ -33,7 +33,7 @@ class TwoPeriod:
     exposure_x: Floats | None = None
     exposure_y: Floats | None = None
 
-# %% ../../../nbs/studies/thesis/two_period.ipynb #ddbb01a0
+# %% ../../../nbs/studies/thesis/two_period.ipynb #b4aa84b4
 _POSITIONS = {"NHL defenders": ["D"], "NHL centers": ["C"], "NHL wingers": ["LW", "RW", "W"]}
 
 
@@ -50,7 +50,7 @@ def _from_rows(dataset: str, item: str, rows: pd.DataFrame, factor: float) -> Tw
         dataset=dataset, item=item, x=rows.x.to_numpy(), y=rows.y.to_numpy(), factor=factor, **exposures
     )
 
-# %% ../../../nbs/studies/thesis/two_period.ipynb #964c9549
+# %% ../../../nbs/studies/thesis/two_period.ipynb #7b26b4cc
 def _hockey(folder: Path) -> Iterator[TwoPeriod]:
     if (ready := folder / "nhl_skater_goals.csv.gz").exists():
         seasons = dict(list(_table(ready, "season", "player_id", "pos", "games", "goals").groupby("season")))
@@ -70,7 +70,7 @@ def _hockey(folder: Path) -> Iterator[TwoPeriod]:
             if len(rows):
                 yield _from_rows(name, f"{year}-{year + 1}", rows, 1.0)
 
-
+# %% ../../../nbs/studies/thesis/two_period.ipynb #2f224c7f
 def _baseball(folder: Path) -> Iterator[TwoPeriod]:
     files = sorted(
         path for path in folder.glob("*") if re.search(r"\.EV[ANFR](\.gz)?$", path.name, re.IGNORECASE)
