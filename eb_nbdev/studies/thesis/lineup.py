@@ -25,8 +25,7 @@ from ...estimators.robbins import Robbins
 from ...estimators.thesis import SHIPPED, ThesisTransformer
 from ...families.counts import Counts
 from ...networks.checkpoint import load_checkpoint, shipped
-from ...priors.bayes import posterior_of
-from ...priors.mixture import Prior
+from ...priors.mixture import Prior, posterior_of
 
 # %% ../../../nbs/studies/thesis/lineup.ipynb #c4c8b815
 def _named(text: str) -> Estimator:
