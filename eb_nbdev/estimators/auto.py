@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+
 from ..base.checks import Floats
 from ..base.notices import Notice
-from ..families.bins import binned
-
 from .guard import guard
 from .protocol import Estimate
+from ..families.bins import binned
 from ..families.counts import Counts
 from ..networks.batches import Packed, batches, samples_of
 from ..networks.checkpoint import open_network, shipped
@@ -78,7 +78,7 @@ def _piled(table: Counts, grid: Grid, output: _Output) -> bool:
     near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
     return bool(weights @ (near > 0.9 * around) > 0.7 * weights.sum())
 
-# %% ../../nbs/estimators/auto.ipynb #47d73874
+# %% ../../nbs/estimators/auto.ipynb #ab87afad
 class _Proposal(NamedTuple):
     """What the network makes of one table, before the guard."""
 
@@ -102,7 +102,7 @@ def _proposals(weights: Weights, tables: Sequence[Counts], device: str | None) -
             )
     return [found[i] for i in range(len(tables))]
 
-
+# %% ../../nbs/estimators/auto.ipynb #dd66fe91
 def _estimate(
     proposal: _Proposal, prior: Prior, verdict: dict[str, Any], notices: Sequence[Notice]
 ) -> Estimate:

@@ -11,16 +11,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
-from ..base.checks import Floats
-from ..networks.layers import on_device, padded, to_numpy
 
+from ..base.checks import Floats
 from ..base.errors import InputError
 from .protocol import PRIOR_METHODS, Estimate, beyond_range, common_exposure
 from ..families.counts import Counts
 from ..networks.checkpoint import Trained, open_network, shipped
+from ..networks.layers import on_device, padded, to_numpy
 from ..networks.thesis import ThesisConfig, thesis_means
 
-# %% ../../nbs/estimators/thesis.ipynb #3fe6e930
+# %% ../../nbs/estimators/thesis.ipynb #6ac58629
 SHIPPED = ("t18", "t24", "t18r", "t24r")
 _MOST_TOKENS = 5000  # in a table
 _TOKENS_TOGETHER = {"cpu": 512, "other": 2**14}  # in a batch: what suits a processor's cache, or fills a GPU
@@ -38,7 +38,7 @@ def _means(network: Trained, tables: Sequence[Counts], device: str | None) -> It
         means = to_numpy(thesis_means(network.weights, network.config, *inputs)).astype(float)
         yield from ((i, mean[own]) for i, mean, own in zip(batch, means, real, strict=True))
 
-
+# %% ../../nbs/estimators/thesis.ipynb #7a3a80d8
 def _check_size(table: Counts, name: str) -> None:
     if len(table) > _MOST_TOKENS:
         raise InputError(

@@ -13,9 +13,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+
 from ..base.checks import Floats
 from ..families.bins import binned
-
 from ..families.counts import Counts
 from .grid import Grid, lay_out, reference_exposure, ruler_at
 from .layers import padded
@@ -54,9 +54,9 @@ class Packed(NamedTuple):
     """The arguments of `gather_evidence`."""
 
     grid: Grid
-    count: Floats
-    exposure: Floats
-    frequency: Floats
+    counts: Floats
+    exposures: Floats
+    frequencies: Floats
     mask: Floats
 
 # %% ../../nbs/networks/batches.ipynb #e9fd5cb8
@@ -89,7 +89,7 @@ def in_one_scene(samples: Sequence[Sample]) -> Packed:
     np.add.at(frequency, (sample, row), np.concatenate([table.frequency for table in tables]))
     return Packed(grid, count[None], np.full((1, len(count)), grid.reference), frequency, mask)
 
-# %% ../../nbs/networks/batches.ipynb #18499d7f
+# %% ../../nbs/networks/batches.ipynb #b6eafc68
 _ALIKE = 4  # grids share a scene if both ends fall in the same run of this many tokens
 _WORTH_SHARING = 4  # samples
 _HUGE = 100_000  # units
@@ -103,7 +103,7 @@ def _scene_of(sample: Sample) -> tuple[float, ...] | None:
         return None
     return grid.reference, grid.knee, grid.tokens[0] // _ALIKE, grid.tokens[-1] // _ALIKE
 
-
+# %% ../../nbs/networks/batches.ipynb #17674127
 def _runs(samples: Sequence[Sample], chosen: list[int], shared: bool) -> Iterator[list[int]]:
     """The `chosen` samples from the shortest grid to the longest, cut into batches."""
     run: list[int] = []

@@ -13,12 +13,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from ..base.checks import Floats, Indices
-from ..families.family import Family
-from ..families.poisson import POISSON
 from numpy.typing import NDArray
 
+from ..base.checks import Floats, Indices
 from ..families.counts import Counts
+from ..families.family import Family
+from ..families.poisson import POISSON
 
 # %% ../../nbs/networks/grid.ipynb #1f22afc2
 KERNELS = 8  # in a token
@@ -57,7 +57,7 @@ class Grid:
     @cached_property
     def means(self) -> Floats:
         """Each kernel's mean."""
-        return self.rates_at(np.arange(self.per_token) + 0.5, 1)
+        return self.rates_at(np.arange(0.5, self.per_token, dtype=float), 1)
 
     @cached_property
     def borders(self) -> Floats:

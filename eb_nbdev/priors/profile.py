@@ -7,6 +7,7 @@ __all__ = ['gamma_profile']
 
 # %% ../../nbs/priors/profile.ipynb #58292aa0
 import numpy as np
+
 from ..base.checks import Floats
 from ..families.family import Family
 
@@ -19,7 +20,7 @@ def _best_means(
 ) -> Floats:
     """The root for each dispersion, from each row's total `events`."""
     totals = np.stack(np.broadcast_arrays(events, frequency * exposure), axis=-1)  # (..., rows, 2)
-    means = totals[..., 0].sum(axis=-1, keepdims=True) / totals[..., 1].sum(axis=-1, keepdims=True)
+    means: Floats = totals[..., 0].sum(axis=-1, keepdims=True) / totals[..., 1].sum(axis=-1, keepdims=True)
     if not np.ptp(exposure, axis=-1).any():
         return means
     for limit in 8 * 0.8 ** np.arange(100):

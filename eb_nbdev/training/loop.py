@@ -16,13 +16,13 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 import torch
-from ..networks.layers import pick_device
-from .modules import Network
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from ..base.errors import InputError
 from ..networks.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from ..networks.layers import pick_device
+from .modules import Network
 from .muon import Muon
 
 # %% ../../nbs/training/loop.ipynb #2d0efc39
@@ -36,7 +36,7 @@ class Task(Protocol):
 
     def validate(self, network: Any, device: torch.device) -> float: ...
 
-# %% ../../nbs/training/loop.ipynb #813b944d
+# %% ../../nbs/training/loop.ipynb #abd85e47
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
     """How to optimise. The defaults are the fast recipe."""
@@ -60,7 +60,7 @@ class Recipe:
         decayed = 1 - step / self.steps if self.decay is None else self.decay ** (step // 300)
         return self.learning_rate * min(1, (step + 1) / max(self.warm_up, 1)) * decayed
 
-
+# %% ../../nbs/training/loop.ipynb #1e747828
 THESIS_RECIPE = Recipe(
     steps=50_000,
     batch=192,
@@ -131,7 +131,7 @@ def _begin(network: Network, task: Task, recipe: Recipe, path: Path) -> Checkpoi
             )
     return replace(saved, weights={name: torch.tensor(array) for name, array in saved.weights.items()})
 
-# %% ../../nbs/training/loop.ipynb #03bdc591
+# %% ../../nbs/training/loop.ipynb #a697c4cc
 def _step(
     network: nn.Module, optimisers: list[torch.optim.Optimizer], loss: Tensor, recipe: Recipe, step: int
 ) -> None:
@@ -154,7 +154,7 @@ def _without_subnormals() -> Iterator[None]:
     finally:
         torch.set_flush_denormal(False)
 
-
+# %% ../../nbs/training/loop.ipynb #6d97feb3
 def _advanced(run: Checkpoint, network: Network, task: Task, step: int, device: torch.device) -> Checkpoint:
     """The run as it stands after `step` steps, with one more point on its validation curve."""
     with torch.no_grad():

@@ -12,16 +12,16 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
-from ..base.checks import Floats
-from ..families.poisson import POISSON
-from ..networks.batches import Packed, shared_grid
-from .modules import PriorNetwork
 from torch import Tensor
 from torch.nn import functional
 
+from ..base.checks import Floats
 from ..families.counts import Counts
+from ..families.poisson import POISSON
+from ..networks.batches import Packed, shared_grid
 from ..networks.evidence import Evidence, gather_evidence
 from ..networks.grid import KERNELS, NO_KNEE, Grid, lay_out, position_of, reference_exposure
+from .modules import PriorNetwork
 from .priors import SPIKY, TRAINING_PRIORS, Canvas, Rng, log_uniform, paint
 from .thesis_priors import random_max_rate
 
@@ -81,7 +81,7 @@ def _possible_counts(grid: Grid, exposure: float, stride: float) -> tuple[Floats
         counts.append(x + max(1, stride * ((x + blur) ** 0.5 - 3)))
     return np.array(counts), np.gradient(counts)
 
-# %% ../../nbs/training/prior_task.ipynb #1426c769
+# %% ../../nbs/training/prior_task.ipynb #80b02ea0
 def _draw_size(rng: Rng) -> int:
     ranges = ((1, 24), (24, 100), (100, 3000), (3000, 30_000), (30_000, 1_000_000))
     return round(log_uniform(rng, *ranges[rng.choice(5, p=[0.05, 0.13, 0.55, 0.11, 0.16])]))
@@ -95,13 +95,13 @@ def _draw_families(
     mix *= [dict(emphasis).get(name, 1) for name in TRAINING_PRIORS]
     return [str(name) for name in rng.choice(list(TRAINING_PRIORS), size, p=mix / mix.sum())]
 
-
+# %% ../../nbs/training/prior_task.ipynb #97e534df
 class _Drawn(NamedTuple):
     """Samples on one scene, with the priors that they came from."""
 
     fine: Grid  # the canvas's
-    count: Floats  # (rows,)
-    exposure: Floats  # (rows,)
+    counts: Floats  # (rows,)
+    exposures: Floats  # (rows,)
     frequency: Floats  # (samples, rows)
     chance: Floats  # (rows, fine cells): the probability of each row's count
     mass: Floats  # (samples, fine cells): the true priors
@@ -143,7 +143,7 @@ _MOST_TOKENS = 100
 
 def _pack(drawn: _Drawn) -> Packed | None:
     """The samples in one scene, or None if that is too wide."""
-    count, exposure, knee = drawn.count, drawn.exposure, drawn.fine.knee
+    count, exposure, knee = drawn.counts, drawn.exposures, drawn.fine.knee
     tables = [Counts(count[units > 0], exposure[units > 0], units[units > 0]) for units in drawn.frequency]
     grids = lay_out(tables, [1.0] * len(tables), _MOST_TOKENS, knee)
     grid, mask = shared_grid(grids)

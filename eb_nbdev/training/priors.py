@@ -10,14 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from ..base.checks import Floats
 from scipy import special
 
+from ..base.checks import Floats
 from ..networks.grid import Grid, position_of
 from ..priors.least_favourable import least_favourable
 from . import thesis_priors as families
 
-# %% ../../nbs/training/priors.ipynb #8475da76
+# %% ../../nbs/training/priors.ipynb #ab3245c6
 Rng = np.random.Generator
 
 
@@ -47,7 +47,7 @@ class Canvas:
         """The rate that lies `share` of the way through the range, on the scale rate ** power."""
         return np.asarray((self.low**power + share * (self.high**power - self.low**power)) ** (1 / power))
 
-
+# %% ../../nbs/training/priors.ipynb #70fcabd6
 def log_uniform(rng: Rng, low: float, high: float) -> float:
     """A number whose logarithm is uniform."""
     return float(low * (high / low) ** rng.random())
@@ -178,7 +178,7 @@ def _outlying(rng: Rng, canvas: Canvas) -> Floats:
     share = log_uniform(rng, 1e-3, 0.1)
     return (1 - share) * _part(rng, canvas, rng.uniform(0.15, 0.6)) + share * _part(rng, canvas)
 
-# %% ../../nbs/training/priors.ipynb #f57d8ed7
+# %% ../../nbs/training/priors.ipynb #7e7d6db5
 Painter = Callable[[Rng, Canvas], Floats]
 TRAINING_PRIORS: dict[str, tuple[Painter, float, float]] = {
     "gamma": (_gamma, 26, 8),
@@ -202,7 +202,7 @@ TRAINING_PRIORS: dict[str, tuple[Painter, float, float]] = {
 }
 SPIKY = ("atoms", "clumpy", "dirichlet", "least favourable")
 
-
+# %% ../../nbs/training/priors.ipynb #120677a3
 def paint(rng: Rng, canvas: Canvas, name: str) -> Floats:
     """The cells' masses, adding up to 1, for a fresh prior of the named family."""
     while not (mass := TRAINING_PRIORS[name][0](rng, canvas)).sum() > 1e-30:

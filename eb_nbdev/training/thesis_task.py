@@ -12,15 +12,15 @@ from typing import Literal
 
 import numpy as np
 import torch
-from ..base.checks import Floats
-from ..families.poisson import POISSON
-from .modules import ThesisNetwork
 from torch import Tensor
 
+from ..base.checks import Floats
 from ..base.errors import InputError
+from ..families.poisson import POISSON
 from ..networks.thesis import ThesisConfig
 from ..priors.mixture import Prior
 from .loop import THESIS_RECIPE, Recipe
+from .modules import ThesisNetwork
 from eb_nbdev.training.thesis_priors import (
     FAMILIES,
     RANDOM_RANGE,
@@ -47,7 +47,7 @@ def _squared_error(network: ThesisNetwork, frequency: Floats, target: Floats, de
             total = total + (units * (network(x, units) - goal).square()).sum()
     return total / float(frequency.sum())
 
-# %% ../../nbs/training/thesis_task.ipynb #9d109368
+# %% ../../nbs/training/thesis_task.ipynb #5745ba33
 Scaled = list[tuple[Prior, float]]  # priors on [0, 1], each with the rate that 1 stands for
 _SPACING = 0.05  # of the rates on which a prior is tabulated
 
@@ -59,6 +59,14 @@ def _poisson(top: float) -> tuple[Floats, Floats]:
     return rates, np.exp(POISSON.log_likelihood(np.arange(top + 8 * top**0.5 + 10), 1.0, rates[:, None]))
 
 
+def _unit_priors(family: str, batch: int, rng: np.random.Generator, *, shared: bool) -> list[Prior]:
+    """Priors on [0, 1]. If `shared`, a mixture's neural instances all have the same one."""
+    if shared and family == "mixture":
+        one = neural(rng, 1.0)
+        return [one if rng.random() < 0.5 else dirichlet(rng, 1.0) for _ in range(batch)]
+    return [FAMILIES[family](rng, 1.0) for _ in range(batch)]
+
+# %% ../../nbs/training/thesis_task.ipynb #aa0ca62c
 def _with_oracle(priors: Scaled, n: int, top: float, rng: np.random.Generator) -> tuple[Floats, Floats]:
     """The frequency of each count in a sample from each prior, and its posterior mean."""
     rates, poisson = _poisson(top)
@@ -75,7 +83,7 @@ def _with_rates(priors: Scaled, n: int, top: float, rng: np.random.Generator) ->
     units = np.array([np.bincount(x, minlength=size) for x, _ in pairs], float)
     return units, np.array([np.bincount(*pair, size) for pair in pairs]) / np.maximum(units, 1)
 
-# %% ../../nbs/training/thesis_task.ipynb #9d614b87
+# %% ../../nbs/training/thesis_task.ipynb #1c4a0a8b
 @dataclass(frozen=True, kw_only=True)
 class ThesisTask:
     """Estimate the rates of `n` units, drawn from a `family` of priors. No `max_rate` means the random range."""
@@ -98,13 +106,7 @@ class ThesisTask:
 
     def draw(self, batch: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Frequencies and targets, each of shape (batch, possible counts)."""
-        if self.targets == "sampled" and self.family == "mixture":
-            shared = neural(rng, 1.0)
-            priors: list[Prior] = [
-                shared if rng.random() < 0.5 else dirichlet(rng, 1.0) for _ in range(batch)
-            ]
-        else:
-            priors = [FAMILIES[self.family](rng, 1.0) for _ in range(batch)]
+        priors = _unit_priors(self.family, batch, rng, shared=self.targets == "sampled")
         scaled = [(prior, self.max_rate or random_max_rate(rng)) for prior in priors]
         sample = _with_rates if self.targets == "sampled" else _with_oracle
         return sample(scaled, self.n, self.trained_range[1], rng)
