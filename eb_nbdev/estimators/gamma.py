@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-from ..priors.profile import gamma_profile
 
 from ..base.checks import Floats
 from .protocol import Estimate
@@ -19,6 +18,7 @@ from .truncated import incomplete_gamma, listed_rows
 from ..families.bins import ALWAYS_BINNED_ABOVE, binned
 from ..families.counts import Counts
 from ..priors.mixture import GammaPrior
+from ..priors.profile import gamma_profile
 
 # %% ../../nbs/estimators/gamma.ipynb #1d247d89
 ROWS_AT_ONCE = 4000  # few enough to stay in the processor's cache
@@ -45,7 +45,7 @@ def _padded(tables: Sequence[Counts]) -> Floats:
     return columns
 
 # %% ../../nbs/estimators/gamma.ipynb #d4abf8f4
-SCANNED, WIDTHS = 24, (0.5, 0.1, 0.01, 0.001)
+SCANNED, WIDTHS = 24, (0.4, 0.15, 0.02, 0.001)
 
 
 def _most_likely(tables: Sequence[Counts]) -> list[GammaPrior]:
@@ -60,10 +60,10 @@ def _most_likely(tables: Sequence[Counts]) -> list[GammaPrior]:
     scan = np.linspace(np.log(1e-6 / count.max(axis=1)), np.log(100 * frequency.sum(axis=1)), SCANNED, axis=1)
     first = profile(scan)[1].argmax(axis=1)
     best = np.take_along_axis(scan, first[:, None], axis=1)
-    for width in WIDTHS:
-        below, at, above = profile(best + [-width, 0, width])[1].T
+    for width in np.broadcast_arrays(scan[:, 1] - scan[:, 0], *WIDTHS):
+        below, at, above = profile(best + np.outer(width, [-1, 0, 1]))[1].T
         best[:, 0] += width * np.clip(
-            (above - below) / np.maximum(4 * at - 2 * (above + below), 1e-200), -3, 3
+            (above - below) / np.maximum(4 * at - 2 * (above + below), 1e-200), -2, 2
         )
     means, values = profile(best + [0, -np.inf])
     spread = (first > 0) & (values[:, 0] > values[:, 1])

@@ -24,8 +24,9 @@ def scan_of(rows: Counts, spacing: float = SPACING) -> Floats:
         :, None
     ]
     near_zero = finest * 0.5 ** np.arange(1, np.log2(rows.n) / 2 + 3)
-    scan: Floats = np.unique(np.concatenate([points.ravel(), near_zero]).clip(own.min(), own.max()))
-    return scan
+    scan = np.minimum(np.maximum(np.concatenate([points.ravel(), near_zero]), own.min()), own.max())
+    scan.sort()
+    return np.asarray(scan[np.concatenate([[True], scan[1:] > scan[:-1]])])
 
 # %% ../../nbs/estimators/gradient.ipynb #2f59703c
 _CELLS_AT_ONCE = 200_000  # keeps the temporary arrays of a wide table small

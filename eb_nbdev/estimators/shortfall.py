@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_ALLOWANCE', 'FOR_EACH_ATOM', 'NEAR_ENOUGH', 'WIDEST', 'EM_STEPS', 'FINE', 'Reweighting', 'log_likelihood',
-           'Benchmark', 'benchmark_of', 'shortfall_bounds']
+           'Benchmark', 'benchmark_of', 'quick_fits', 'shortfall_bounds']
 
 # %% ../../nbs/estimators/shortfall.ipynb #08412610
 from collections.abc import Sequence
@@ -72,16 +72,22 @@ def benchmark_of(rows: Counts) -> Benchmark | None:
 EM_STEPS, FINE = 100, 0.05
 
 
-def shortfall_bounds(stack: Stack, priors: Sequence[Prior]) -> Floats:
-    """For each table of the stack, a number that its prior's shortfall cannot exceed."""
-    rows, frequency = stack.rows, stack.frequency
-    land, n = Landscape(rows, scan_of(rows, FINE)), frequency.sum(axis=1)
-    coarse, share = land.scanned[::8], frequency / n[:, None]
+def quick_fits(stack: Stack) -> tuple[Floats, Floats]:
+    """Each row's probability under a good prior for each table, and how much log-likelihood any other could gain."""
+    rows, n = stack.rows, stack.frequency.sum(axis=1)
+    land, share = Landscape(rows, scan_of(rows, FINE)), stack.frequency / n[:, None]
+    coarse = land.scanned[::8]
     fitted = hasty_weights(coarse, share, EM_STEPS) @ coarse
     highest = (share / fitted @ land.scanned.T).max(axis=1) / (1 - FINE**2 / 8)
-    heights = np.exp(
-        rows.family.log_likelihood(rows.count, rows.exposure, rows.count / rows.exposure)
+    heights = rows.family.log_likelihood(
+        rows.count, rows.exposure, rows.count / rows.exposure
     )  # of the bumps
-    ratio = fitted * heights / np.maximum(marginals(stack, priors), 1e-300)
-    bounds: Floats = (frequency * np.log(ratio)).sum(axis=1) + n * np.log(highest)
-    return bounds
+    return fitted * np.exp(heights), n * np.log(highest)
+
+
+def shortfall_bounds(stack: Stack, priors: Sequence[Prior]) -> Floats:
+    """For each table of the stack, a number that its prior's shortfall cannot exceed."""
+    good, gap = quick_fits(stack)
+    return np.asarray(
+        np.vecdot(stack.frequency, np.log(good / np.maximum(marginals(stack, priors), 1e-300))) + gap
+    )

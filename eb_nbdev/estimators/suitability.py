@@ -15,8 +15,8 @@ from scipy import special
 
 from ..base.checks import Floats
 from ..base.notices import Notice
-from .shortfall import Benchmark, benchmark_of, log_likelihood
-from .stacks import marginals, stacks
+from .shortfall import Benchmark, benchmark_of, log_likelihood, quick_fits
+from .stacks import Stack, marginals, stacks
 from .truncated import window_on
 from ..families.bins import EXACT_BELOW, binned
 from ..families.counts import Counts
@@ -54,7 +54,7 @@ def _pearson(observed: Floats, expected: Floats, n: float) -> ChiSquare:
             seen, due, unseen, undue = 0.0, 0.0, unseen - seen, undue - due
     return ChiSquare(statistic + (unseen - undue) ** 2 / undue, bins)
 
-# %% ../../nbs/estimators/suitability.ipynb #596984be
+# %% ../../nbs/estimators/suitability.ipynb #8cda3e2a
 def chi_square(prior: Prior, rows: Counts) -> ChiSquare:
     """How well the prior predicts the frequencies of the observed rows' counts."""
     window = window_on(rows)
@@ -64,16 +64,25 @@ def chi_square(prior: Prior, rows: Counts) -> ChiSquare:
     observed = np.bincount(np.minimum(rows.count - window.low, len(count)).astype(int), rows.frequency)
     return _pearson(observed[: len(count)].astype(float), expected, rows.n)
 
-
-def _chi_squares(priors: Sequence[Prior], tables: Sequence[Counts]) -> list[ChiSquare]:
+# %% ../../nbs/estimators/suitability.ipynb #26387707
+def _stacked(stack: Stack, chances: Floats, tables: Sequence[Counts]) -> dict[int, ChiSquare]:
     found = {}
+    for number, observed, chance in zip(stack.numbers, stack.frequency, chances, strict=True):
+        n, end = tables[number].n, int(tables[number].count[-1]) + 1
+        found[number] = _pearson(observed[:end], n * chance[:end], n)
+    return found
+
+
+def _chi_squares(priors: Sequence[Prior], tables: Sequence[Counts]) -> tuple[list[ChiSquare], set[int]]:
+    """Each table's statistic, and the numbers of those for which some prior is known to fit."""
+    found: dict[int, ChiSquare] = {}
+    explained: set[int] = set()
     for stack in stacks(tables, 2):
-        for number, observed, chance in zip(
-            stack.numbers, stack.frequency, marginals(stack, priors), strict=True
-        ):
-            n, end = tables[number].n, int(tables[number].count[-1]) + 1
-            found[number] = _pearson(observed[:end], n * chance[:end], n)
-    return [found.get(number) or chi_square(priors[number], rows) for number, rows in enumerate(tables)]
+        found |= _stacked(stack, marginals(stack, priors), tables)
+        if any(found[number].beyond(*SUSPECT) for number in stack.numbers):
+            others = _stacked(stack, quick_fits(stack)[0], tables)
+            explained |= {number for number, other in others.items() if not other.beyond(*SUSPECT)}
+    return [found.get(at) or chi_square(priors[at], rows) for at, rows in enumerate(tables)], explained
 
 # %% ../../nbs/estimators/suitability.ipynb #4954836b
 def _no_prior_fits(rows: Counts, best: Benchmark | None) -> list[Notice]:
@@ -93,12 +102,12 @@ def _poor_prior(evidence: str) -> list[Notice]:
     return [Notice("poor-fit", f"{text} ({evidence})")]
 
 # %% ../../nbs/estimators/suitability.ipynb #cc750ad4
-def _misfit(prior: Prior, rows: Counts, found: ChiSquare) -> list[Notice]:
+def _misfit(prior: Prior, rows: Counts, found: ChiSquare, explained: bool) -> list[Notice]:
     suspect, rigid = found.beyond(*SUSPECT), len(prior.means) == 1 and np.ptp(rows.exposure) > 0
     if not (suspect or rigid):
         return []
     few = binned(rows) if rows.family.complete else rows
-    best = benchmark_of(few)
+    best = benchmark_of(few) if rigid or (suspect and not explained) else None
     shortfall = best.log_likelihood - log_likelihood(prior, few) if best and rigid else 0.0
     unlikely = best is not None and shortfall > 2 * best.allowance
     if (suspect or unlikely) and (notices := _no_prior_fits(rows, best)):
@@ -122,7 +131,9 @@ def exposure_trend(prior: Prior, rows: Counts) -> float:
         centred = size - np.average(size, weights=information)
         return float(rows.frequency @ (score * centred) / np.sqrt(information @ centred**2 + 1e-300))
 
-    return float(np.median([z(score**2), z(modelled), 0]))  # the nearer to zero; zero if they differ in sign
+    most = np.sqrt(2 * min(rows.frequency @ (score > 0), rows.frequency @ (score < 0)))
+    agreed = np.median([z(score**2), z(modelled), 0])  # the nearer to zero; zero if they differ in sign
+    return float(np.clip(agreed, -most, most))
 
 # %% ../../nbs/estimators/suitability.ipynb #c77550d0
 TREND_Z, TREND_CORRELATION = 4, 0.05
@@ -160,9 +171,12 @@ def check_suitability(
 ) -> list[tuple[dict[str, Any], list[Notice]]]:
     """For each fitted prior and its table, the statistics of the checks and notices of what they found."""
     tables, results = [table.observed() for table in tables], []
-    for prior, rows, found in zip(priors, tables, _chi_squares(priors, tables), strict=True):
+    chi_squares, explained = _chi_squares(priors, tables)
+    for number, (prior, rows, found) in enumerate(zip(priors, tables, chi_squares, strict=True)):
         z = exposure_trend(prior, rows)
         statistics = {"chi_square_per_bin": found.statistic / found.bins}
-        notices = _unidentified(rows) + (_trend(z, rows.n) or _misfit(prior, rows, found))
+        notices = _unidentified(rows) + (
+            _trend(z, rows.n) or _misfit(prior, rows, found, number in explained)
+        )
         results.append((statistics | ({"exposure_z": z} if rows.family.complete else {}), notices))
     return results
