@@ -15,7 +15,8 @@ from ...base.checks import Floats
 from ...estimators.oracle import Oracle
 from ...fitting.fit import fit_samples
 from ...fitting.result import Fit
-from ...structure.units import units_of
+from ...priors.mixture import Prior
+from ...structure.units import Units, units_of
 from .scenarios import Scenario
 from ..thesis.lineup import Methods, line_up
 
@@ -23,6 +24,13 @@ from ..thesis.lineup import Methods, line_up
 def draw_exposures(n: int, spread: float, rng: np.random.Generator) -> Floats:
     """Log-normal exposures with this log sd, on steps of a tenth of it so that rows can collapse."""
     return np.exp(spread * np.round(rng.standard_normal(n), 1))
+
+
+def _draw(scenario: Scenario, n: int, spread: float, seed: int, repeat: int) -> tuple[Prior, Floats, Units]:
+    rng = np.random.default_rng([seed, repeat, 2])
+    prior = scenario(rng)
+    rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else None
+    return prior, rates, units_of(rng.poisson(rates if exposure is None else rates * exposure), exposure)
 
 
 def _scores(result: Fit, oracle: Fit, rates: Floats, intervals: bool) -> dict[str, Any]:
@@ -44,18 +52,17 @@ def simulate(
     intervals: bool = False,
 ) -> pd.DataFrame:
     """A row for each repeat and method: regret, the guard's verdict and, if asked for, coverage and width."""
-    rows, estimators = [], line_up(methods)
-    for repeat in range(repeats):
-        rng = np.random.default_rng([seed, repeat, 2])
-        prior = scenario(rng)
-        rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else None
-        units = units_of(rng.poisson(rates if exposure is None else rates * exposure), exposure)
-        fits = {
-            name: fit_samples([units], each)[0]
-            for name, each in (estimators | {"oracle": Oracle(prior)}).items()
-        }
-        for name, result in fits.items():
-            rows.append(
-                {"repeat": repeat, "method": name} | _scores(result, fits["oracle"], rates, intervals)
-            )
+    priors, rates, samples = zip(
+        *(_draw(scenario, n, spread, seed, repeat) for repeat in range(repeats)), strict=True
+    )
+    fits = {name: fit_samples(samples, estimator) for name, estimator in line_up(methods).items()}
+    fits["oracle"] = [
+        fit_samples([units], Oracle(prior))[0] for prior, units in zip(priors, samples, strict=True)
+    ]
+    rows = [
+        {"repeat": repeat, "method": name}
+        | _scores(each[repeat], fits["oracle"][repeat], rates[repeat], intervals)
+        for repeat in range(repeats)
+        for name, each in fits.items()
+    ]
     return pd.DataFrame(rows)
