@@ -34,6 +34,7 @@ website:
             - families/bins.ipynb
             - families/window.ipynb
             - families/pooling.ipynb
+            - families/vectors.ipynb
         - section: Priors and posteriors
           contents:
             - priors/mixture.ipynb
@@ -44,6 +45,7 @@ website:
             - priors/least_favourable.ipynb
             - priors/frequencies.ipynb
             - priors/bayes.ipynb
+            - priors/joint.ipynb
         - section: Estimators
           contents:
             - estimators/protocol.ipynb
@@ -74,6 +76,7 @@ website:
             - networks/layers.ipynb
             - networks/checkpoint.ipynb
             - networks/batches.ipynb
+            - networks/joint.ipynb
         - section: Covariates, histories and maps
           contents:
             - structure/units.ipynb
@@ -143,6 +146,8 @@ website:
             - training/prior_task.ipynb
             - training/thesis_priors.ipynb
             - training/thesis_task.ipynb
+            - training/joint_priors.ipynb
+            - training/joint_task.ipynb
             - experiments/train_prior.ipynb
             - experiments/train.ipynb
         - section: Proportions and regression
@@ -218,6 +223,7 @@ website:
         - section: Benchmarks
           contents:
             - experiments/regression_benchmark.ipynb
+            - experiments/train_joint.ipynb
             - studies/benchmarks/scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
             - studies/benchmarks/stress.ipynb

@@ -154,3 +154,17 @@ def test_the_verdicts_shown_follow_from_the_saved_results(monkeypatch):
         for html in ("\n".join(pages), as_html(names["claims"], names["EVIDENCE"]))
     )
     assert shown and shown == fresh, "Run and publish the verdicts again"
+
+
+def test_the_readme_quotes_the_saved_results(monkeypatch):
+    monkeypatch.chdir(EXPERIMENTS.parent)
+    readme, shell = Path("../README.md").read_text(encoding="utf-8"), {"np": np}
+    cells = json.loads(Path("index.ipynb").read_text(encoding="utf-8"))["cells"]
+    quoted = []
+    for source in ("".join(cell["source"]) for cell in cells if "figures" in cell["metadata"].get("tags", [])):
+        if "eval: false" not in source:
+            exec(source, shell)
+            quoted += shell.get("rows", {}).items()
+    assert quoted
+    for name, values in quoted:
+        assert " | ".join([name, *values]) in " ".join(readme.replace("’", "'").split()), "Run nbs/index.ipynb, then make export"
