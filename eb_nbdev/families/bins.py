@@ -5,46 +5,28 @@
 # %% auto #0
 __all__ = ['ALWAYS_BINNED_ABOVE', 'EXACT_BELOW', 'binned', 'added']
 
-# %% ../../nbs/families/bins.ipynb #815bbb8a
+# %% ../../nbs/families/bins.ipynb #5d3585de
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
-from ..base.checks import Floats
 
 from .counts import Counts
 
-# %% ../../nbs/families/bins.ipynb #6fcaa90d
+# %% ../../nbs/families/bins.ipynb #d3a35627
 def _merged(table: Counts, anchor: float, floor: float, exact_below: int) -> Counts:
-    """One row for each bin, with its members' mean count, which need not be whole."""
-    rate = np.maximum(table.count, 1) / (table.exposure / anchor)
-    count = (
-        np.minimum(table.count, np.ceil(4 / floor**2)) if floor else table.count
-    )  # more is no more precise
-    cell, _ = pd.factorize(table.family.bin_of(count, rate, floor, exact_below))
-    frequency = np.bincount(cell, table.frequency).astype(float)
-    count = np.bincount(cell, table.frequency * count) / frequency
-    exposure = anchor * np.maximum(count, 1) * np.bincount(cell, table.frequency / rate) / frequency
-    return Counts(count, exposure, frequency, table.family, anchor)
+    rows = (table.count, table.exposure, table.frequency)
+    count, exposure, frequency = table.family.merge(rows, anchor, floor, exact_below)
+    order = np.lexsort((exposure, count))
+    return Counts(count[order], exposure[order], frequency[order], table.family)
 
 
-def _in_order(table: Counts) -> Counts:
-    order = np.lexsort((table.exposure, table.count))
-    return replace(
-        table, count=table.count[order], exposure=table.exposure[order], frequency=table.frequency[order]
-    )
-
-# %% ../../nbs/families/bins.ipynb #474c0016
 def binned(table: Counts, *, above: int = 2000, floor: float = 0.0) -> Counts:
-    """The observed rows, merged if there are more than `above`. No bin is narrower than `floor`, in log rate."""
+    """The observed rows, merged if there are more than `above`. No bin is narrower than `floor`, on the link scale."""
     table = table.observed()
-    if len(table) <= above and table.anchor is None:
-        return table
-    bins = _merged(table, table.anchor or table.exposure.max(), floor, 0)
-    count: Floats = np.round(bins.count)
-    exposure = bins.exposure * (np.maximum(count, 1) / np.maximum(bins.count, 1))
-    return _in_order(Counts(count, exposure, bins.frequency, table.family))
+    if not table.family.complete or (len(table) <= above and table.anchor is None):
+        return table  # merging could carry a count across the end of a window or a range
+    return _merged(table, table.anchor or table.exposure.max(), floor, 0)
 
 # %% ../../nbs/families/bins.ipynb #9ef1c225
 ALWAYS_BINNED_ABOVE = 100_000
@@ -53,13 +35,20 @@ EXACT_BELOW = 300
 
 def added(tables: Sequence[Counts], anchor: float | None = None) -> Counts:
     """The table of all these tables' units. With no `anchor`, it is always exact."""
-    whole = tables[0]
+    whole, family = (
+        tables[0],
+        max((table.family for table in tables), key=lambda each: getattr(each, "ranges", False)),
+    )
     if len(tables) > 1:
         pairs, row = np.unique(
             np.concatenate([t.count + 1j * t.exposure for t in tables]), return_inverse=True
         )
         frequency = np.bincount(row, np.concatenate([t.frequency for t in tables])).astype(float)
-        whole = Counts(pairs.real.copy(), pairs.imag.copy(), frequency, whole.family)
-    if not anchor or (len(whole.observed()) <= ALWAYS_BINNED_ABOVE and not any(t.anchor for t in tables)):
+        whole = Counts(pairs.real.copy(), pairs.imag.copy(), frequency, family)
+    if (
+        not anchor
+        or not family.complete
+        or (len(whole.observed()) <= ALWAYS_BINNED_ABOVE and not any(t.anchor for t in tables))
+    ):
         return whole
-    return _in_order(_merged(whole.observed(), anchor, 0, EXACT_BELOW))
+    return replace(_merged(whole.observed(), anchor, 0, EXACT_BELOW), anchor=anchor)

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .fitted import Fitted
 from scipy import special
 
 from ..base.checks import Floats, Indices, index_of, tails
 from ..base.errors import InputError
+from .fitted import Fitted
 from .result import Fit, inside
 from ..structure.units import Units, units_of
 
@@ -98,24 +98,29 @@ def before_after(
     Args:
         fit: A fit of the period before, to all the units that the treated ones were chosen from.
         counts_after: The treated units' counts afterwards. A Series picks the units by its index.
-        exposure_after: Their exposures afterwards; by default, the same as before.
+        exposure_after: Their exposures or trials afterwards; by default, the same as before.
         covariates: Their covariates afterwards, if these changed for reasons other than the treatment.
         level: The probability of the interval.
     """
     fitted, labels = inside(fit), index_of(counts_after)
-    rows = _treated(fitted.units, counts_after)
+    rows, family = _treated(fitted.units, counts_after), fitted.units.table.family.base
     count, exposure, units = (
         fitted.units.count[rows],
         fitted.units.exposure[rows],
         fitted.units.frequency[rows],
     )
     given = exposure if exposure_after is None else _for_units(exposure_after, labels)
-    after = units_of(counts_after, given, covariates=_for_units(covariates, labels))
+    after = units_of(counts_after, given, covariates=_for_units(covariates, labels), family=family)
+    if not (family.whole and after.table.family.complete):
+        raise InputError("A before-and-after study needs exact counts or successes afterwards")
     future, rates = after.exposure * _change(fitted, rows, after), fitted.posterior.take(rows)
     observed, expected = units @ after.count, units @ (future * rates.mean)
     if not expected > 0:
         raise InputError("No events were expected of these units, so there is no ratio to estimate")
     raw = units @ (count * after.exposure / np.where(exposure > 0, exposure, np.inf))
-    ratio, se, lower, upper = _evaluation(observed, expected, units @ (future * rates.sd) ** 2, level)
+    pull = units @ (future * (family.noise(rates.mean) - exposure * rates.sd**2))
+    variance = units @ (future * rates.sd) ** 2 + pull**2 / fitted.origin.information
+    worth = expected / (units @ (future * family.noise(rates.mean)))  # a success is less noisy than an event
+    ratio, se, lower, upper = _evaluation(worth * observed, worth * expected, worth**2 * variance, level)
     naive = float(observed / raw) if raw else np.nan
     return BeforeAfter(ratio, se, lower, upper, naive, int(observed), float(expected), int(units.sum()))

@@ -10,10 +10,11 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
-from .fitted import Fitted
 
 from ..base.checks import check_exposure, check_whole
 from ..base.errors import InputError
+from ..families.poisson import POISSON
+from .fitted import Fitted
 from .result import Fit, inside
 
 # %% ../../nbs/fitting/credibility.ipynb #a738ecf8
@@ -47,6 +48,8 @@ def bonus_malus(
         pd.Index(list(claims), name="claims"),
     )
     prior, exposure, count = fitted.prior, check_exposure(rows), check_whole(columns, "Claims")
+    if prior.family != POISSON:
+        raise InputError("A bonus-malus table is for a fit of counts with exposures")
     if not prior.mean or not exposure.all() or not (baseline is None or check_exposure([baseline]).all()):
         raise InputError("A bonus-malus table needs positive years, and a positive rate for newcomers")
     if fitted.model.relative:

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .fitted import Fitted
 from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, check_probability
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
 from ..families.window import Window
+from .fitted import Fitted
 from .result import Fit, as_fit, inside
 
 # %% ../../nbs/fitting/decisions.ipynb #31966711
@@ -35,24 +35,26 @@ def prob_beyond(fit: Fit, threshold: Any, below: bool) -> Floats:
     """The probability that each rate is above the threshold, or `below` it."""
     if not below:
         return np.asarray(fit.prob_above(threshold))
-    return 1 - np.asarray(fit.prob_above(np.nextafter(threshold, -np.inf)))
+    return 1 - np.asarray(fit.prob_above(np.nextafter(np.asarray(threshold, float), -np.inf)))
 
 
 def _p_values(fitted: Fitted, limit: Floats, below: bool) -> Floats:
     units, family = fitted.units, fitted.units.table.family
     if isinstance(family, Window) and family.truncated:
         raise InputError("A strict list needs every unit's count, and this table is truncated")
-    p = family.count_tail(units.count + below, units.exposure, np.maximum(limit, 0), upper=not below)
-    return np.where(units.count >= family.top, 1, p) if below and isinstance(family, Window) else p
+    (low, high), limit = family.ends(units.count), np.clip(limit, *family.bounds)
+    if not below:
+        return family.count_tail(low, units.exposure, limit)
+    p = family.count_tail(
+        np.where(np.isinf(high), 0, high) + family.whole, units.exposure, limit, upper=False
+    )
+    return np.where(np.isinf(high), 1, p)
 
 # %% ../../nbs/fitting/decisions.ipynb #3e27f628
 def _near(fitted: Fitted, limit: Floats) -> Floats:
     """The chance that each rate is within that blur of the threshold."""
-    table, scale = (
-        fitted.model.standardised(fitted.units).table,
-        fitted.baseline if fitted.model.relative else 1,
-    )
-    noise = table.family.noise(np.maximum(limit, 0)) * scale * table.n / (table.frequency @ table.exposure)
+    table, family = fitted.units.table, fitted.units.table.family
+    noise = family.noise(np.clip(limit, *family.bounds)) * table.n / (table.frequency @ table.exposure)
     blur = 2 * np.sqrt(noise) * fitted.origin.units**-0.25
     return fitted.posterior.prob_above(limit - blur) - fitted.posterior.prob_above(limit + blur)
 
@@ -118,11 +120,8 @@ def discoveries(
     fit = as_fit(fit)
     verdict, notices = screen([fit], [threshold], fdr, strict, below)
     warn(notices)
-    flagged = np.flatnonzero(verdict.pop("flagged"))
-    columns = {name: values[flagged] for name, values in ({"rate": inside(fit).mean} | verdict).items()}
+    flagged, rate = np.flatnonzero(verdict.pop("flagged")), inside(fit).units.table.family.words.rate
+    columns = {name: values[flagged] for name, values in ({rate: inside(fit).mean} | verdict).items()}
     return (
-        inside(fit)
-        .listing(flagged)
-        .assign(**columns)
-        .sort_values(["q_value", "rate"], ascending=[True, below])
+        inside(fit).listing(flagged).assign(**columns).sort_values(["q_value", rate], ascending=[True, below])
     )

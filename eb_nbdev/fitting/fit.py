@@ -9,14 +9,14 @@ __all__ = ['fit_samples', 'fit']
 from collections.abc import Sequence
 from typing import Any
 
-from .fitted import Fitted
-from ..structure.model import Alike, Structure
-
 from ..base.notices import warn
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
+from ..families.names import family_of
 from ..families.window import window_of
+from .fitted import Fitted
 from .result import Fit
+from ..structure.model import Alike, Structure
 from ..structure.units import Units, units_of
 
 # %% ../../nbs/fitting/fit.ipynb #179541f1
@@ -37,6 +37,8 @@ def fit(
     counts: Any,
     exposure: Any = None,
     *,
+    trials: Any = None,
+    se: Any = None,
     frequency: Any = None,
     method: str | Estimator = "auto",
     covariates: Any = None,
@@ -44,13 +46,16 @@ def fit(
     truncate: tuple[int | None, int | None] | None = None,
     censor: int | None = None,
 ) -> Fit:
-    """Estimate the rate behind each count, learning from all the counts together.
+    """Estimate the rate, proportion or effect behind each row, learning from all the rows together.
 
     A row with no exposure or no frequency gets an estimate, and affects no other row.
 
     Args:
-        counts: Whole numbers, zero or more: a list, array, Series or tensor.
+        counts: Whole numbers, zero or more: a list, array, Series or tensor. A cell such as `"<5"`, `"1-9"` or `"10+"`
+            is a count known to lie in that range. With `trials` these are successes, and with `se` estimates.
         exposure: Each row's time, population or opportunities, in any unit; 1 if absent. Rates are per that unit.
+        trials: Each row's number of trials, for proportions: one number, or one for each row.
+        se: Each estimate's standard error, for effects: one number, or one for each row.
         frequency: How many units each row stands for; 1 if absent.
         method: The name of a method, or an estimator object.
         covariates: A table of what else is known about each row. Text columns are categories.
@@ -61,7 +66,8 @@ def fit(
     Raises:
         InputError: If the input cannot be used. The message names the cause and the rows.
     """
-    family, estimator = window_of(truncate, censor), estimator_for(method)
+    family, exposure = family_of(exposure, trials, se)
+    family, estimator = window_of(truncate, censor, family), estimator_for(method)
     units = units_of(counts, exposure, frequency=frequency, covariates=covariates, family=family)
     (result,) = fit_samples([units], estimator, log_exposure)
     warn(result.notices)

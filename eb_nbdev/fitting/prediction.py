@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .fitted import Fitted
 from numpy.typing import ArrayLike
 
-from ..base.checks import Floats, check_exposure, check_whole, index_of
+from ..base.checks import Floats, check_whole, index_of
 from ..base.notices import warn
+from .fitted import Fitted
 from .totals import Total, forecast_total
 from ..structure.units import covariate_frame, unseen_units
 
@@ -23,17 +23,23 @@ from ..structure.units import covariate_frame, unseen_units
 class _Moments:
     def __init__(self, fitted: Fitted, exposure: Floats) -> None:
         self._fitted, self._units, self._exposure = fitted, fitted.units, exposure
+        self._family = fitted.units.table.family.base
+
+    def _shown(self, counts: Floats, name: str) -> Any:
+        """Counts as the user knows them: those of an effect are estimates."""
+        return self._units.label(counts if self._family.whole else counts / self._exposure, name)
 
     @property
     def mean(self) -> Any:
-        """The expected count."""
-        return self._units.label(self._fitted.mean * self._exposure, "expected")
+        """The expected count, successes or estimate."""
+        return self._shown(self._fitted.mean * self._exposure, "expected")
 
     @property
     def sd(self) -> Any:
-        """The count's standard deviation."""
-        noise = self._units.table.family.noise(self._fitted.mean) * self._exposure
-        return self._units.label(np.sqrt(noise + (self._fitted.posterior.sd * self._exposure) ** 2), "sd")
+        """Its standard deviation."""
+        variance = self._fitted.posterior.sd**2
+        noise = self._family.noise(self._fitted.mean, variance)
+        return self._shown(np.sqrt(self._exposure * noise + self._exposure**2 * variance), "sd")
 
     def total(self, level: float = 0.9) -> Total:
         """The `mean`, `sd`, `lower` and `upper` of the count over all the units.
@@ -46,10 +52,13 @@ class _Moments:
 # %% ../../nbs/fitting/prediction.ipynb #96a23a67
 class _Distribution(_Moments):
     def _counts(self, count: ArrayLike) -> Floats:
-        return check_whole(np.atleast_1d(self._units.aligned(count, "count"))).astype(float).squeeze()
+        given = np.atleast_1d(self._units.aligned(count, "count"))
+        if self._family.whole:
+            return check_whole(given).astype(float).squeeze()
+        return np.asarray(self._family.read(given, None, None)[0] * self._exposure)
 
     def pmf(self, count: ArrayLike) -> Any:
-        """The probability of exactly `count` events.
+        """The probability of exactly `count` events; for an effect, the density of that estimate.
 
         Args:
             count: One number, or one for each row.
@@ -57,7 +66,7 @@ class _Distribution(_Moments):
         return self._units.label(self._fitted.posterior.count_pmf(self._counts(count), self._exposure), "pmf")
 
     def cdf(self, count: ArrayLike) -> Any:
-        """The probability of at most `count` events.
+        """The probability of at most `count` events; for an effect, of an estimate no greater.
 
         Args:
             count: One number, or one for each row.
@@ -71,7 +80,7 @@ class _Distribution(_Moments):
             level: The probability that the interval holds, at the least.
         """
         lower, upper = self._fitted.posterior.count_interval(level, self._exposure)
-        return self._units.label(lower, "lower"), self._units.label(upper, "upper")
+        return self._shown(lower, "lower"), self._shown(upper, "upper")
 
 # %% ../../nbs/fitting/prediction.ipynb #b0f25247
 class Prediction(_Distribution):
@@ -88,25 +97,34 @@ class Prediction(_Distribution):
         """
         columns = {"predicted": np.asarray(self.mean)}
         if self._fitted.prior_or_none is not None:
-            lower, upper = (np.asarray(end, np.int64) for end in self.interval(level))
+            lower, upper = (
+                np.asarray(end, np.int64 if self._family.whole else float) for end in self.interval(level)
+            )
             columns |= {"predicted_lower": lower, "predicted_upper": upper}
         return pd.DataFrame(columns, index=self._units.index)
 
-# %% ../../nbs/fitting/prediction.ipynb #6d1046fa
+# %% ../../nbs/fitting/prediction.ipynb #9aa87c22
+def _to_come(fitted: Fitted, exposure: Any, index: Any) -> Floats:
+    return np.asarray(fitted.units.table.family.read(np.zeros(len(exposure), int), exposure, index)[1])
+
+
 def predict_known(fitted: Fitted, exposure: Any) -> Prediction:
     """The fit's own rows over a further `exposure`, by default their own again."""
     units = fitted.units
     if exposure is None:
         return Prediction(fitted, units.exposure)
-    future = check_exposure(np.broadcast_to(units.aligned(exposure, "exposure"), len(units)), units.index)
+    future = _to_come(fitted, np.broadcast_to(units.aligned(exposure, "exposure"), len(units)), units.index)
     if fitted.model.relative and fitted.prior_or_none and not units.table.exposure.all():
         fitted = Fitted(fitted.model, replace(units, ahead=future), fitted.origin)
     return Prediction(fitted, future)
 
-
+# %% ../../nbs/fitting/prediction.ipynb #4f1f6ce3
 def predict_new(fitted: Fitted, exposure: Any, covariates: Any) -> Prediction:
     """Units with no history, over an `exposure`: one number, or one for each."""
-    future, index = check_exposure(np.atleast_1d(1.0 if exposure is None else exposure)), index_of(exposure)
+    future, index = (
+        _to_come(fitted, np.atleast_1d(1.0 if exposure is None else exposure), None),
+        index_of(exposure),
+    )
     if covariates is not None and not np.ndim(exposure):
         covariates = covariate_frame(covariates)
         future, index = np.repeat(future, len(covariates)), covariates.index

@@ -56,7 +56,7 @@ def _many(posterior: Posterior, units: Floats, level: float, draws: int, rng: np
         drawn = sample(rates, max(min(draws, 50), min(draws, POOL // len(units))), rng)
         rank, luck = np.mean(ranks_of(drawn), axis=0), drawn - drawn.mean(axis=0)
         slope = (luck * rank).sum(axis=0) / (
-            (luck**2).sum(axis=0) + len(drawn) * (1e-6 * rates.mean) ** 2 + 1e-300
+            (luck**2).sum(axis=0) + len(drawn) * (1e-9 * rates.mean) ** 2 + 1e-300
         )
         return np.asarray(
             np.clip(rank.mean(axis=0) + slope * (rates.mean - drawn.mean(axis=0)), rank.min(0), rank.max(0))

@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from .fitted import Fitted
-from ..structure.settled import as_ratios
 from numpy.typing import ArrayLike
 
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
+from ..families.names import exposure_for
 from ..families.window import window_of
+from .fitted import Fitted, named, signs
 from .prediction import Prediction, predict_known, predict_new
 from ..priors.mixture import Prior
+from ..structure.settled import as_ratios
 from ..structure.units import Units, units_of
 
 if TYPE_CHECKING:
@@ -31,15 +32,21 @@ class _Data:
     def __init__(self, fitted: Fitted) -> None:
         self._fitted, self._units = fitted, fitted.units
 
+    def _shown(self, column: int) -> Any:
+        family = self._units.table.family
+        return self._units.label(
+            family.shown(self._units.count, self._units.exposure)[column], family.words[column]
+        )
+
     @property
     def counts(self) -> Any:
-        """Each row's count."""
-        return self._units.label(self._units.count.astype(np.int64), "count")
+        """Each row's count, successes or estimate. A range is text, such as `<5`."""
+        return self._shown(0)
 
     @property
     def exposure(self) -> Any:
-        """Each row's exposure."""
-        return self._units.label(self._units.exposure, "exposure")
+        """Each row's exposure, trials or standard error."""
+        return self._shown(1)
 
     @property
     def frequency(self) -> Any:
@@ -87,8 +94,8 @@ class _Learned(_Data):
 class _Rates(_Learned):
     @cached_property
     def mean(self) -> Any:
-        """The estimated rate of each row, per unit of exposure."""
-        return self._units.label(self._fitted.mean, "rate")
+        """The estimate for each row: its rate per unit of exposure, its proportion, or its effect."""
+        return self._units.label(self._fitted.mean, self._units.table.family.words.rate)
 
     @cached_property
     def sd(self) -> Any:
@@ -114,6 +121,11 @@ class _Rates(_Learned):
         reject_rows(np.isnan(limit).ravel(), limit.ravel(), "A threshold must be a number", self._units.index)
         return self._units.label(self._fitted.posterior.prob_above(limit), "prob_above")
 
+    @property
+    def signs(self) -> pd.DataFrame:
+        """For effects: each one's `prob_positive`, `prob_negative` and local false sign rate, `lfsr`."""
+        return pd.DataFrame(signs(self._fitted), self._units.index)
+
 # %% ../../nbs/fitting/result.ipynb #fe9ee2b7
 class _Relative(_Rates):
     @property
@@ -134,7 +146,13 @@ class _Relative(_Rates):
 # %% ../../nbs/fitting/result.ipynb #a04cffe7
 class _Beyond(_Relative):
     def predict(
-        self, exposure: ArrayLike | None = None, *, new: bool = False, covariates: Any = None
+        self,
+        exposure: ArrayLike | None = None,
+        *,
+        new: bool = False,
+        covariates: Any = None,
+        trials: ArrayLike | None = None,
+        se: ArrayLike | None = None,
     ) -> Prediction:
         """The distribution of each row's next count, if its rate stays as it is.
 
@@ -142,7 +160,10 @@ class _Beyond(_Relative):
             exposure: The exposure to come: one number, or one for each row. By default each row's own again.
             new: Predict for units that have no history, one for each exposure, in place of the fitted ones.
             covariates: The new units' covariates, if the fit has any.
+            trials: For a fit of proportions, the trials to come, in place of `exposure`.
+            se: For a fit of effects, the standard error of the next estimate, which is then what is predicted.
         """
+        exposure = exposure_for(self._units.table.family, exposure, trials, se)
         if new:
             return predict_new(self._fitted, exposure, self._usable(covariates))
         if covariates is not None:
@@ -164,6 +185,8 @@ class _Applying(_Beyond):
         frequency: Any = None,
         covariates: Any = None,
         censor: int | None = None,
+        trials: Any = None,
+        se: Any = None,
     ) -> "Fit":
         """Estimate other units' rates with this fit's prior and regression, which they do not change.
 
@@ -173,7 +196,10 @@ class _Applying(_Beyond):
             frequency: How many units each row stands for.
             covariates: Their covariates, if the fit has any.
             censor: A count that means "this or more".
+            trials: Their trials, for a fit of proportions.
+            se: Their standard errors, for a fit of effects.
         """
+        exposure = exposure_for(self.prior.family, exposure, trials, se, needed=True)
         family, traits = window_of(None, censor, self.prior.family), self._usable(covariates)
         result = applied(
             self,
@@ -187,11 +213,13 @@ class _Tables(_Applying):
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each input row: `rate`, then `sd`, `lower` and `upper` if the method has them, and `method`.
 
+        For effects, `rate` is called `effect`, and the columns of `signs` are added.
+
         Args:
             level: The probability of each interval.
         """
         method = pd.Index([self.method]).array.repeat(len(self._units))
-        columns = self._fitted.summary(level)
+        columns = named(self._fitted, self._fitted.summary(level))
         return pd.DataFrame(columns | {"method": method}, index=self._units.index, copy="sd" not in columns)
 
     def top(self, n: int = 10, *, level: float = 0.9) -> pd.DataFrame:
@@ -205,9 +233,8 @@ class _Tables(_Applying):
             raise InputError(f"The number of rows to show must be a whole number, 1 or more, but is {n!r}")
         fitted, present = self._fitted, np.flatnonzero(self._units.frequency)
         top = present[np.argsort(-fitted.mean[present], kind="stable")[:n]]
-        table = fitted.listing(top)
-        table = table.assign(
-            raw=table["count"] / table.exposure.where(table.exposure > 0), rate=fitted.mean[top]
+        table = fitted.listing(top).assign(
+            raw=self._units.raw[top], **{self._units.table.family.words.rate: fitted.mean[top]}
         )
         if fitted.prior_or_none is not None:
             table["lower"], table["upper"] = fitted.posterior.take(top).interval(level)

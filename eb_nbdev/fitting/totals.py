@@ -5,18 +5,21 @@
 # %% auto #0
 __all__ = ['Total', 'total_of', 'forecast_total', 'combined']
 
-# %% ../../nbs/fitting/totals.ipynb #5784b73f
+# %% ../../nbs/fitting/totals.ipynb #74d86a80
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from .fitted import Fitted
 
 from ..base.checks import Floats, tails
+from ..base.errors import InputError
+from ..families.binomial import BINOMIAL
+from ..families.poisson import POISSON
+from .fitted import Fitted
 from ..priors.components import Mixtures
 from ..priors.quantiles import count_quantile
 
-# %% ../../nbs/fitting/totals.ipynb #856ba2b7
+# %% ../../nbs/fitting/totals.ipynb #6fb538f2
 class Total(NamedTuple):
     """The forecast of a total count. Made by `Prediction.total`.
 
@@ -32,21 +35,29 @@ class Total(NamedTuple):
     lower: int
     upper: int
 
-
+# %% ../../nbs/fitting/totals.ipynb #e7d20eb9
 def total_of(mean: float, variance: float, level: float) -> Total:
     """The total with these moments."""
-    rate = Mixtures.from_dense([[1]], mean, max(variance - mean, 0) / mean**2 if mean else 0)
-    lower, upper = (int(count_quantile(rate, q, np.ones(1))[0]) for q in tails(level))
+    if variance < 0.999 * mean:  # as successes can be; then the binomial with these moments serves
+        size = np.ceil(mean**2 / (mean - variance))
+        rate = Mixtures.from_dense([[1]], mean / size, 0, family=BINOMIAL)
+    else:
+        size, rate = 1.0, Mixtures.from_dense([[1]], mean, POISSON.dispersion(mean, max(variance - mean, 0)))
+    lower, upper = (int(count_quantile(rate, q, np.array([size]))[0]) for q in tails(level))
     return Total(float(mean), float(variance**0.5), lower, upper)
 
-# %% ../../nbs/fitting/totals.ipynb #181da834
+# %% ../../nbs/fitting/totals.ipynb #17cd2294
 def forecast_total(fitted: Fitted, future: Floats, level: float) -> Total:
     """The total count of a fit's units over these further exposures."""
     units, rate, variance = fitted.units, fitted.mean, fitted.posterior.sd**2
+    if not (family := units.table.family).whole:
+        raise InputError("A total is for counts or successes. Estimates of effects do not add up to one")
     exposure, information = units.frequency * future, fitted.origin.information
-    pull = exposure @ (rate - units.exposure * variance)
+    pull = exposure @ (family.noise(rate) - units.exposure * variance)
     shared = (pull**2 / information if information else 0) + fitted.model.shared_variance(units, future)
-    return total_of(float(exposure @ rate), float(exposure @ (rate + future * variance) + shared), level)
+    own = exposure @ (family.noise(rate, variance) + future * variance)
+    total = total_of(float(exposure @ rate), float(own + shared), level)
+    return total._replace(upper=int(min(total.upper, max(exposure.sum(), 1) * family.bounds[1])))
 
 
 def combined(totals: Iterable[Total], level: float) -> Total:

@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.checks import Floats, aligned, check_exposure, check_probability, check_whole
+from ..base.checks import Floats, aligned, check_probability
 from ..base.errors import InputError, reject_rows
 from ..families.counts import Counts
 from ..families.family import Family
+from ..families.names import family_named
 from ..families.poisson import POISSON
-from ..families.window import Window
 from . import quantiles
-from .bayes import Censored, Updated
+from .bayes import updated
 from .components import Mixtures, tail
 from .posterior import Given, Posterior
 
@@ -73,19 +73,23 @@ class _Counts(_Rates):
 
         Args:
             count: One count, or several.
-            exposure: One exposure, or one for each count.
+            exposure: One exposure, or one for each count: the trials or the standard error, in those families.
         """
-        x, e = check_whole(np.atleast_1d(count)), check_exposure(np.atleast_1d(exposure))
-        x, e = np.broadcast_arrays(x, e if 1 in (len(x), len(e)) else aligned(e, "exposure", len(x)))
-        self.family.check(x, e, True, None)
-        return Updated((self.weights, self.means, self.dispersions), x.astype(float), e, self.family)
+        x, e = np.atleast_1d(count), np.atleast_1d(exposure)
+        x, e = np.broadcast_arrays(
+            x, e if 1 in (len(x), len(e)) else aligned(e, self.family.words.exposure, len(x))
+        )
+        x, size = self.family.read(x, e, None)
+        return updated(
+            (self.weights, self.means, self.dispersions), x.astype(float), np.asarray(size), self.family
+        )
 
     def log_marginal(self, count: ArrayLike, exposure: ArrayLike = 1.0) -> Floats:
         """The log probability of each count at its exposure.
 
         Args:
             count: One count, or several.
-            exposure: One exposure, or one for each count.
+            exposure: One exposure, or one for each count: the trials or the standard error, in those families.
         """
         return self.posterior(count, exposure).log_marginal
 
@@ -94,7 +98,7 @@ class _Counts(_Rates):
 
         Args:
             count: One count, or several.
-            exposure: One exposure, or one for each count.
+            exposure: One exposure, or one for each count: the trials or the standard error, in those families.
         """
         return np.exp(self.log_marginal(count, exposure))
 
@@ -103,23 +107,36 @@ MOST_COUNTS = 10**7  # that `mmse` will sum over, which takes about a minute
 
 
 def _mmse(prior: _Counts, rates: Mixtures, exposure: float) -> float:
+    family = prior.family
+    size = np.asarray(family.read([0], [exposure], None)[1])
     if len(prior.means) == 1:  # the posterior mean is a straight line, whose error is known
-        variance, noise = prior.sd**2, float(prior.family.noise(prior.mean))
-        return variance and variance * noise / (noise + exposure * variance)
-    low, high = (quantiles.count_quantile(rates, q, np.array([exposure]))[0] for q in (1e-14, 1 - 1e-14))
-    if high - low > MOST_COUNTS:
-        raise InputError(f"mmse sums over the possible counts, and this prior has {high - low:.2g}: over 1e7")
-    posterior = prior.posterior(np.arange(low, high + 1), exposure)
-    return float(np.exp(posterior.log_marginal) @ posterior.sd**2)
+        variance, noise = prior.sd**2, float(family.noise(prior.mean, prior.sd**2))
+        return variance and variance * noise / (noise + float(size[0]) * variance)
+    low, high = (quantiles.count_quantile(rates, q, size)[0] for q in (1e-14, 1 - 1e-14))
+    step = 1 if family.whole else size[0] ** 0.5 / 4  # a quarter of the noise
+    if high - low > MOST_COUNTS * step:
+        raise InputError(
+            f"mmse sums over the possible counts, and this prior has {(high - low) / step:.2g}: over 1e7"
+        )
+    count = np.arange(low, high + step, step)
+    posterior = updated(
+        (prior.weights, prior.means, prior.dispersions), count, size.repeat(len(count)), family
+    )
+    return float(np.average(posterior.sd**2, weights=np.exp(posterior.log_marginal)))
 
 # %% ../../nbs/priors/mixture.ipynb #afb76824
-def _checked(values: ArrayLike, name: str, size: int) -> Floats:
+def _checked(values: ArrayLike, name: str, size: int, bounds: tuple[float, float] = (0, np.inf)) -> Floats:
     array = np.asarray(values, float)
     if array.shape != (size,) or not size:
         raise InputError(
             f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
         )
-    reject_rows(~np.isfinite(array) | (array < 0), array, f"A prior's {name} must be finite, zero or more")
+    within = {(0, np.inf): ", zero or more", (0, 1): ", from 0 to 1"}.get(bounds, "")
+    reject_rows(
+        ~np.isfinite(array) | (array < bounds[0]) | (array > bounds[1]),
+        array,
+        f"A prior's {name} must be finite{within}",
+    )
     return array
 
 
@@ -135,17 +152,21 @@ def _arrange(prior: _Rates, weights: Floats, means: Floats, dispersions: Floats)
 
 # %% ../../nbs/priors/mixture.ipynb #0b7d76fa
 class Prior(_Counts):
-    """A distribution of rates: a mixture of gamma kernels, of which those with dispersion 0 are atoms.
+    """A distribution of rates: a mixture of kernels, of which those with dispersion 0 are atoms.
 
     Args:
         weights: Each kernel's weight; they are scaled to add up to one.
         means: Each kernel's mean rate.
-        dispersions: Each kernel's squared coefficient of variation, which is one over a gamma's shape.
+        dispersions: Each kernel's squared coefficient of variation, which is one over a gamma's shape. For a beta
+            kernel it is one over the sum of its shapes, and for a normal kernel its variance.
+        family: `"poisson"` for gamma kernels, `"binomial"` for beta kernels, or `"normal"`.
     """
 
-    def __init__(self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike) -> None:
-        size = np.size(means)
-        mean = _checked(means, "means", size)
+    def __init__(
+        self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike, family: str = "poisson"
+    ) -> None:
+        size, self.family = np.size(means), family_named(family)
+        mean = _checked(means, "means", size, self.family.bounds)
         _arrange(self, _checked(weights, "weights", size), mean, _checked(dispersions, "dispersions", size))
 
     def __repr__(self) -> str:
@@ -166,7 +187,7 @@ class Prior(_Counts):
         """The expected squared error of the posterior mean.
 
         Args:
-            exposure: The exposure of every unit.
+            exposure: The exposure of every unit: its trials or its standard error, in those families.
         """
         return _mmse(self, self._mixture, exposure)
 
@@ -190,10 +211,7 @@ def make_prior(
 
 def posterior_of(prior: Prior, table: Counts) -> Posterior:
     """The posterior of each row of a table."""
-    parts, family = (prior.weights, prior.means, prior.dispersions), table.family
-    if isinstance(family, Window) and family.censor is not None:
-        return Censored(parts, table.count, table.exposure, family.base, family.censor)
-    return Updated(parts, table.count, table.exposure, family.base)
+    return updated((prior.weights, prior.means, prior.dispersions), table.count, table.exposure, table.family)
 
 # %% ../../nbs/priors/mixture.ipynb #d848ac07
 class DiscretePrior(Prior):
@@ -202,11 +220,16 @@ class DiscretePrior(Prior):
     Args:
         atoms: The rates.
         weights: Their weights; equal if absent.
+        family: `"poisson"`, `"binomial"` for proportions, or `"normal"` for effects, which may be negative.
     """
 
-    def __init__(self, atoms: ArrayLike, weights: ArrayLike | None = None) -> None:
+    def __init__(
+        self, atoms: ArrayLike, weights: ArrayLike | None = None, *, family: str = "poisson"
+    ) -> None:
         ones = np.ones(np.size(atoms))
-        super().__init__(weights=ones if weights is None else weights, means=atoms, dispersions=0 * ones)
+        super().__init__(
+            weights=ones if weights is None else weights, means=atoms, dispersions=0 * ones, family=family
+        )
 
     @property
     def atoms(self) -> Floats:

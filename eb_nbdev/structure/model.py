@@ -7,7 +7,7 @@ __all__ = ['FOREIGN', 'NoPriorError', 'with_exposure', 'is_foreign', 'Model', 'S
 
 # %% ../../nbs/structure/model.ipynb #4a704fc0
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..base.notices import Notice
 from ..estimators.checked import learn_priors
 from ..estimators.protocol import PRIOR_METHODS, Estimate, Estimator
 from ..families.bins import binned
-from ..families.counts import Counts, collapse
+from ..families.counts import Counts, tabulate
 from ..priors.mixture import Prior, posterior_of
 from ..priors.posterior import Posterior, Shared
 from .units import Units
@@ -31,9 +31,8 @@ class NoPriorError(InputError, AttributeError):
 
 def with_exposure(units: Units, exposure: Floats) -> Units:
     """The same counts, with other exposures."""
-    table, position = collapse(
-        units.count, exposure, units.given_frequency, family=units.table.family, partial=True
-    )
+    count = units.count if np.any(units.table.count % 1) else units.count.astype(np.int64)  # which is quicker
+    table, position = tabulate(count, exposure, units.given_frequency, units.table.family)
     return Units(table, position, units.index, units.given_frequency)
 
 # %% ../../nbs/structure/model.ipynb #c6aff868
@@ -98,14 +97,14 @@ class _Evidence(_Rates):
             return np.inf
         table = self.standardised(units).table
         rates, exposure = posterior_of(self.prior, table), table.exposure
-        curvature = table.frequency @ (exposure * rates.mean - (exposure * rates.sd) ** 2)
+        curvature = table.frequency @ (exposure * table.family.noise(rates.mean) - (exposure * rates.sd) ** 2)
         return float(max(curvature, table.frequency @ (table.count - exposure * rates.mean) ** 2))
 
     def credibility(self, units: Units) -> Floats:
         """The weight that the best straight-line estimate puts on each row's own rate."""
         between, within = (
             self.standardised(units).exposure * self.prior.sd**2,
-            self.prior.family.noise(self.prior.mean),
+            self.prior.family.noise(self.prior.mean, self.prior.sd**2),
         )
         return np.asarray(between / np.maximum(between + within, 1e-300))
 
@@ -119,24 +118,19 @@ FOREIGN = Notice(
 
 def is_foreign(prior: Prior, table: Counts) -> bool:
     """Whether these units are clearly not from the population that `prior` describes."""
-    rows = binned(table)
-    unseen = prior.posterior(np.zeros(len(rows)), np.zeros(len(rows)))
-    above = 1 - unseen.count_cdf(rows.count - 1, rows.exposure)
+    rows, typical = binned(table), prior.mean if table.family.whole else prior.sd
+    unseen = posterior_of(prior, replace(rows, count=0 * rows.count, exposure=0 * rows.exposure))
+    above = 1 - unseen.count_cdf(rows.count - rows.family.whole, rows.exposure)
     surprise = np.minimum(above, unseen.count_cdf(rows.count, rows.exposure)).min()
     score = rows.count - rows.exposure * posterior_of(prior, rows).mean
     shifted = (rows.frequency @ score) ** 2 > 25 * (rows.frequency @ score**2)
     return bool(
         surprise < max(1e-5 / rows.n, 1e-12)
-        or (shifted and abs(rows.pooled_rate - prior.mean) > 0.1 * prior.mean)
+        or (shifted and abs(rows.pooled_rate - prior.mean) > 0.1 * typical)
     )
 
-# %% ../../nbs/structure/model.ipynb #1f0a4c80
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Model(_Evidence):
-    """What was learned from some units, and can be applied to others."""
-
-    kind: ClassVar[str] = "alike"  # its name in a saved fit
-
+# %% ../../nbs/structure/model.ipynb #00ff22c8
+class _Covariates(_Evidence):
     @property
     def needs(self) -> dict[str, bool]:
         """The covariates that it needs, and whether each is a category."""
@@ -151,6 +145,22 @@ class Model(_Evidence):
     def effects(self) -> dict[str, pd.DataFrame]:
         """For each covariate, the `factor` on the rate at some of its values, with `lower` and `upper`."""
         return {}
+
+    @property
+    def findings(self) -> list[str]:
+        """What each covariate does, in a sentence."""
+        return []
+
+# %% ../../nbs/structure/model.ipynb #7540e2f2
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model(_Covariates):
+    """What was learned from some units, and can be applied to others."""
+
+    kind: ClassVar[str] = "alike"  # its name in a saved fit
+
+    def remembering(self, units: Units) -> Self:
+        """The model for scoring a larger table, which includes the `units` that it learned from."""
+        return self
 
     def review(self, units: Units) -> list[Notice]:
         """Doubts about applying it to these other units."""

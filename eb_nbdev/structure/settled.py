@@ -11,27 +11,38 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from .model import Model, with_exposure
 
-from ..base.checks import Floats, Indices, check_exposure
+from ..base.checks import Floats, Indices
 from ..base.errors import InputError
+from ..families.family import Family
+from ..families.poisson import POISSON
 from ..priors.components import Mixtures
 from ..priors.mixture import make_prior
 from ..priors.posterior import Given, Posterior, Shared
+from .model import Model, with_exposure
 from .units import Units
 
 # %% ../../nbs/structure/settled.ipynb #81d2c29a
 ARRAYS = ("weight", "location", "dispersion")
 
 
-def _restored(record: Mapping[str, Any], size: int) -> Posterior:
-    start, parts = np.array(record["start"], np.int64), [np.array(record[name], float) for name in ARRAYS]
-    whole = start.shape == (size + 1,) and start[0] == 0 and (np.diff(start) > 0).all()
-    if not whole or any(
-        part.shape != (start[-1],) or not (np.isfinite(part) & (part >= 0)).all() for part in parts
+def _restored(record: Mapping[str, Any], size: int, family: Family) -> Posterior:
+    start, (least, most) = np.array(record["start"], np.int64), family.bounds
+    weight, location, dispersion = parts = np.array([record[name] for name in ARRAYS], float)
+    whole = (
+        start.shape == (size + 1,)
+        and start[0] == 0
+        and (np.diff(start) > 0).all()
+        and parts.shape == (3, start[-1])
+    )
+    if not (
+        whole
+        and np.isfinite(parts).all()
+        and (parts[::2] >= 0).all()
+        and ((least <= location) & (location <= most)).all()
     ):
         raise InputError("its posteriors are incomplete")
-    return Given(Mixtures(start, parts[0], parts[1], parts[2]))
+    return Given(Mixtures(start, weight, location, dispersion, family=family))
 
 # %% ../../nbs/structure/settled.ipynb #febdd397
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -64,12 +75,22 @@ class Settled(Model):
     @classmethod
     def restore(cls, record: Mapping[str, Any], **fields: Any) -> Self:
         size = len(fields["own"])
-        baselines = None if record["baselines"] is None else check_exposure(record["baselines"]).reshape(size)
-        return cls(rates=_restored(record, size), baselines=baselines, **fields)
+        baselines = (
+            None
+            if record["baselines"] is None
+            else np.asarray_chkfinite(record["baselines"], float).reshape(size)
+        )
+        return cls(
+            rates=_restored(record, size, fields["estimate"].prior.family), baselines=baselines, **fields
+        )
 
 # %% ../../nbs/structure/settled.ipynb #ca72695b
 def as_ratios(model: Model, units: Units) -> tuple[Model, Units]:
     """The model and the units, with each rate divided by its baseline."""
+    if units.table.family.base != POISSON:
+        raise InputError(
+            "Only a fit of counts with exposures has ratios. Compare each row with its `baseline` instead"
+        )
     estimate, pooled, baseline = (
         model.estimate,
         model.pooled_rate,

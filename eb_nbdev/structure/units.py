@@ -60,6 +60,13 @@ class Units(_Columns):
         exposure = self.exposure
         return exposure if self.ahead is None else np.where(exposure > 0, exposure, self.ahead)
 
+    @property
+    def raw(self) -> Floats:
+        """Each row's count over its exposure; NaN if it has no exposure, or its count is a range."""
+        table = self.table
+        known = (table.exposure > 0) & ~(table.family.whole & (table.count % 1 > 0))
+        return (table.count / np.where(known, table.exposure, np.nan))[self.position]
+
     def label(self, values: Any, name: str) -> Any:
         """A value for each input row, as a Series if the counts were one."""
         return values if self.index is None else pd.Series(values, self.index, name=name, copy=False)
