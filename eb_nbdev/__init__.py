@@ -10,10 +10,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eb_nbdev.fitting.before_after import BeforeAfter as BeforeAfter
-    from eb_nbdev.fitting.before_after import before_after as before_after
-    from eb_nbdev.fitting.credibility import bonus_malus as bonus_malus
-
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -32,6 +28,9 @@ if TYPE_CHECKING:
     from eb_nbdev.files.fits import save_fit as save_fit
     from eb_nbdev.files.reading import read_table as read_table
     from eb_nbdev.files.writing import write_table as write_table
+    from eb_nbdev.fitting.before_after import BeforeAfter as BeforeAfter
+    from eb_nbdev.fitting.before_after import before_after as before_after
+    from eb_nbdev.fitting.credibility import bonus_malus as bonus_malus
     from eb_nbdev.fitting.decisions import discoveries as discoveries
     from eb_nbdev.fitting.fit import fit as fit
     from eb_nbdev.fitting.prediction import Prediction as Prediction
@@ -42,17 +41,17 @@ if TYPE_CHECKING:
     from eb_nbdev.priors.mixture import Prior as Prior
     from eb_nbdev.show.report import report as report
     from eb_nbdev.tables.comparison import compare as compare
-    from eb_nbdev.tables.groups import fit_groups as fit_groups
-    from eb_nbdev.tables.groups import fit_table as fit_table
     from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
+    from eb_nbdev.tables.table import fit_groups as fit_groups
+    from eb_nbdev.tables.table import fit_table as fit_table
 
 # %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
     "fitting.fit": ["fit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
-    "tables.groups": ["fit_groups", "fit_table"],
+    "tables.table": ["fit_groups", "fit_table"],
     "tables.matrix": ["fit_matrix", "MatrixFit"],
     "fitting.decisions": ["discoveries"],
     "fitting.ranking": ["ranks"],
