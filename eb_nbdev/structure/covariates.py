@@ -78,10 +78,10 @@ def checksum_of(hashes: NDArray[np.uint64]) -> str:
     return f"{hashes.sum():016x}"
 
 # %% ../../nbs/structure/covariates.ipynb #1ccede6d
-def usual(units: Units, rows: Rows, spread: float) -> tuple[float, float]:
+def usual(units: Units, rows: Rows, prior: Prior) -> tuple[float, float]:
     """The usual doubt, and the usual relative spread."""
-    expected = units.exposure * rows.centre
-    weights = units.frequency * (expected / (1 + expected * (spread * rows.relative + rows.doubt))) ** 2
+    expected = units.exposure * rows.centre * (prior.mean or 1)
+    weights = units.frequency * (expected / (1 + expected * np.expm1(width_of(prior)))) ** 2
     return float(np.average(rows.doubt, weights=weights)), float(np.average(rows.relative, weights=weights))
 
 # %% ../../nbs/structure/covariates.ipynb #75714753
@@ -265,10 +265,10 @@ class Covariates:
 
 
 def _with_prior(model: Regressed, units: Units, rows: Rows, estimate: Estimate) -> Regressed:
-    doubt, relative = usual(units, rows, model.baselines.regression.spread)
     reworded = [NOTHING_LEFT if notice.code == NOTHING_LEFT.code else notice for notice in estimate.notices]
     estimate = replace(estimate, notices=[*model.estimate.notices, *reworded])
-    if estimate.mean is None:
+    if estimate.prior is not None:
+        doubt, relative = usual(units, rows, estimate.prior)
         return replace(model, estimate=estimate, usual_doubt=doubt, usual_relative=relative)
     ratios = standardised_by(units, rows.baseline)  # means alone are kept as ratios to the baselines
     mean = np.empty(len(ratios.table))

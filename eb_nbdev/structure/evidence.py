@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_LEVERAGE', 'FEW_DRAWS', 'MANY_DRAWS', 'MOST_STEPS', 'SETTLED', 'Response', 'Events', 'Measured', 'damped',
-           'Regression', 'left_out', 'Slope', 'climb', 'membership', 'block_slope', 'Search', 'by_block',
+           'Regression', 'left_out', 'Slope', 'climb', 'membership', 'floors', 'block_slope', 'Search', 'by_block',
            'regress_normal', 'Problem', 'first_guess', 'joint_slope', 'newton_step', 'regress']
 
 # %% ../../nbs/structure/evidence.ipynb #9904798a
@@ -161,6 +161,17 @@ def membership(blocks: Sequence[Block]) -> Floats:
     return np.repeat(np.eye(len(blocks)), [block.size for block in blocks], axis=0)
 
 
+def floors(
+    equations: Equations, member: Floats, beta: Floats, variances: Floats, determined: Floats
+) -> Floats:
+    """The least variance that the data could detect in each block."""
+    variances, share = np.where(np.isfinite(variances), variances, 0), np.clip(determined, 0, 0.999)
+    ratios = equations.gram.diagonal() / np.maximum(equations.prior.diagonal(), 1e-100), share / (1 - share)
+    alone, among_others = (variances / np.sqrt(ratio**2 @ member + 1e-12) for ratio in ratios)
+    largest_effect = np.max(variances * ((beta * (equations.prior @ beta)) @ member) / member.sum(axis=0))
+    return np.asarray(np.minimum(among_others, alone + largest_effect))
+
+
 def block_slope(
     equations: Equations, member: Floats, beta: Floats, variances: Floats, determined: Floats
 ) -> tuple[Slope, Floats]:
@@ -169,19 +180,17 @@ def block_slope(
     effects = member * beta[:, None] / variances
     pulls = equations.gram @ effects
     left = effects - equations.solve(pulls)
-    shares = equations.gram.diagonal() / np.maximum(equations.prior.diagonal(), 1e-100)
-    floor = np.where(np.isfinite(variances), variances, 1) / np.sqrt(shares**2 @ member + 1e-12)
-    return Slope(gradient, pulls.T @ left, floor), left
+    return Slope(gradient, pulls.T @ left, floors(equations, member, beta, variances, determined)), left
 
 # %% ../../nbs/structure/evidence.ipynb #73d0a881
 MOST_STEPS, SETTLED = 60, 0.003  # the last steps are about a twentieth of a standard error
 
 
 class Search:
-    """The variances on their way to the top. Those that are `given`, rather than None, stay as they are."""
+    """The variances on their way to the top. Those that their blocks give stay as they are."""
 
-    def __init__(self, guess: ArrayLike, given: Sequence[float | None]) -> None:
-        fixed = np.array(given, float)
+    def __init__(self, guess: ArrayLike, blocks: Sequence[Block]) -> None:
+        fixed = np.array([block.variance for block in blocks], float)
         self.learned = np.isnan(fixed)
         self.variances: Floats = np.where(self.learned, guess, fixed)
         self.pace, self.last = np.ones(self.learned.sum()), np.zeros(self.learned.sum())
@@ -216,9 +225,7 @@ def regress_normal(
 ) -> Regression:
     """The regression with this `gram` matrix and `moment`. Without `noise`, all but one category is solved densely."""
     layout, member = layout_of(blocks, gram, LARGEST_CORE if noise else np.inf), membership(blocks)
-    search = Search(
-        1.0 if start is None else list(start.variances.values()), [each.variance for each in blocks]
-    )
+    search = Search(1.0 if start is None else list(start.variances.values()), blocks)
     for _ in range(steps):
         equations = Equations(gram, joint_root(blocks, search.variances), layout)
         beta, determined = (
@@ -324,7 +331,7 @@ def regress(
     beta, guess = (
         (start.coefficients, [*start.variances.values(), start.spread]) if start else first_guess(problem)
     )
-    search = Search(guess, [*(block.variance for block in blocks), spread])
+    search = Search(guess, [*blocks, Block("spread", 0, spread)])
     for _ in range(MOST_STEPS):
         equations, score, weight = problem.equations(beta, search.variances)
         step, gain = newton_step(problem, equations, beta, score, search.variances[-1])
