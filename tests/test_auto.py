@@ -120,7 +120,8 @@ def assorted_tables():
         n, top = rng.choice([1, 8, 150]), [10, 12, 10 ** rng.uniform(-1, 8)][number % 5 // 2]
         exposure = rng.lognormal(0, 1.5, n) if number % 3 == 0 else np.full(n, 2.0)
         tables.append(collapse(rng.poisson(top * rng.gamma(2, 0.5, n) * exposure), exposure)[0])
-    return [*tables, collapse([0] * 20)[0], collapse([0, 1, 2], frequency=[10**9, 10**8, 10**7])[0]]
+    huge, _ = collapse(range(10), frequency=10 ** np.arange(9, -1, -1))
+    return [*tables, collapse([0] * 20)[0], huge]
 
 
 @pytest.mark.filterwarnings("error")
@@ -129,7 +130,8 @@ def test_tables_get_in_company_what_they_get_alone(device):
     tables = assorted_tables()
     together = eb.PriorTransformer(device=device).estimate_many(tables)
     for table, found in zip(tables, together, strict=True):
-        alone = eb.PriorTransformer().estimate(table)
+        # A huge sample's repair magnifies rounding, in which the two libraries differ.
+        alone = eb.PriorTransformer(device=device if table.n > 1e6 else "cpu").estimate(table)
         ours, theirs = (each.prior.posterior(table.count, table.exposure) for each in (found, alone))
         assert found.diagnostics["tokens"] == alone.diagnostics["tokens"]
         assert np.abs([ours.mean - theirs.mean, ours.sd - theirs.sd] / theirs.sd).max() < 1e-3

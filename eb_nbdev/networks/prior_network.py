@@ -10,6 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from ..base.errors import InputError
+from .evidence import INPUTS, Evidence
+from .grid import KERNELS
 from eb_nbdev.networks.layers import (
     Array,
     Shapes,
@@ -25,10 +28,6 @@ from eb_nbdev.networks.layers import (
     shapes_of,
     standardise,
 )
-
-from ..base.errors import InputError
-from .evidence import INPUTS, Evidence
-from .grid import KERNELS
 
 # %% ../../nbs/networks/prior_network.ipynb #206f5ad6
 def _times(vectors: Array, matrices: Array) -> Array:
@@ -145,7 +144,8 @@ def _competition(evidence: Evidence, w: Array, fitted: Array) -> Array:
     scenes, rows, _ = evidence.likelihood.shape
     halves = evidence.likelihood.mT.reshape(scenes, -1, _HALF, rows)
     share = w.reshape(scenes, -1, halves.shape[1], _HALF).swapaxes(1, 2) @ halves
-    share = share.swapaxes(1, 2).reshape(len(w), -1, rows) * (evidence.frequency**0.5 / fitted)[:, None]
+    share = share.swapaxes(1, 2).reshape(len(w), -1, rows)
+    share *= (evidence.frequency**0.5 / fitted)[:, None]
     share = share.clip(1e-15, 1e15)  # so that no product is a slow, subnormal number
     return share @ share.mT
 

@@ -17,13 +17,13 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import torch
-from ...networks.layers import on_device, to_numpy
 
 from ...estimators.protocol import Estimate, Estimator, common_exposure
 from ...families.counts import Counts
 from ...networks.checkpoint import open_network, shipped
+from ...networks.layers import on_device, to_numpy
 from ...networks.thesis import ThesisConfig, thesis_means
-from .lineup import Methods, estimate_all, fingerprint, line_up
+from .lineup import Methods, fingerprint, line_up, means_of
 from .regret import regret
 from .regrets import Sample, draw_prior, draw_samples
 from .runs import piece
@@ -32,10 +32,10 @@ from .runs import piece
 def _time(estimator: Estimator, samples: Sequence[Sample], device: str) -> dict[str, float]:
     clock = time.process_time if device == "cpu" else time.perf_counter
     tables, times = [sample.table for sample in samples], list[float]()
-    estimate_all(estimator, tables[:1])
+    means_of(estimator, tables[:1])
     while len(times) < 5 and sum(times) < 1:  # quick methods get five tries
         start = clock()
-        means = estimate_all(estimator, tables)
+        means = means_of(estimator, tables)
         times.append(clock() - start)
     regrets = [regret(mean, s.oracle, s.table.frequency) for mean, s in zip(means, samples, strict=True)]
     return {"seconds": float(np.median(times)) / len(samples), "regret": float(np.mean(regrets))}
