@@ -5,23 +5,32 @@
 # %% auto #0
 __all__ = ['log_evidence', 'BinomialFit', 'fit']
 
-# %% ../nbs/binomial.ipynb #b7844072
-import warnings
+# %% ../nbs/binomial.ipynb #0dc707d9
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
-from scipy import optimize, special
+from numpy.typing import ArrayLike
 
-from .base.errors import FitWarning, InputError, reject_rows
+from .base.checks import Floats
+from .base.errors import InputError, reject_rows
+from .base.notices import Notice, warn
+from .estimators.conjugate import most_likely_kernels
+from .estimators.protocol import Estimate
+from .families.binomial import BINOMIAL
+from .families.counts import tabulate
+from .fitting.fitted import Fitted
+from .fitting.result import Fit
+from .priors.bayes import updated
+from .priors.mixture import Prior, make_prior
+from .priors.posterior import Posterior
+from .structure.model import Model
+from .structure.units import units_of
 
-# %% ../nbs/binomial.ipynb #30917eef
-Floats = NDArray[np.float64]
-
-
+# %% ../nbs/binomial.ipynb #59d5286f
 def _whole_numbers(name: str, values: Any, labels: Any) -> Floats:
     try:
         raw = np.atleast_1d(np.asarray(values))
@@ -36,7 +45,7 @@ def _whole_numbers(name: str, values: Any, labels: Any) -> Floats:
     reject_rows(~good, raw, f"{name} must be whole numbers from 0 to 2^53", labels)
     return numbers
 
-
+# %% ../nbs/binomial.ipynb #41067713
 def _check(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats, Any]:
     """The successes and trials as equally long arrays, and the index of whichever is a Series."""
     given: list[Any] = [successes, trials]
@@ -60,64 +69,31 @@ def _check_between(name: str, value: Any, low: float, high: float) -> None:
     if not isinstance(value, Real) or not low < float(value) < high:
         raise InputError(f"{name} must be a number strictly between {low:g} and {high:g}, got {value!r}")
 
-# %% ../nbs/binomial.ipynb #a06624dc
-def _excess(a: float, k: Floats) -> Any:
-    """h(a, k): the log of a (a + 1) ... (a + k - 1) / a^k."""
-    if a < 100:
-        return special.gammaln(a + k) - special.gammaln(a) - k * np.log(a)
-    near, far = 1 / a, 1 / (a + k)
-    return (a + k - 0.5) * np.log1p(k / a) - k + (far - near) / 12 - (far**3 - near**3) / 360
-
-
-def _log_sequences(wins: Floats, losses: Floats, alpha: float, beta: float) -> Any:
-    """The log probability of each group's outcomes, in one particular order."""
-    binomial = -wins * np.log1p(beta / alpha) - losses * np.log1p(alpha / beta)
-    return binomial + _excess(alpha, wins) + _excess(beta, losses) - _excess(alpha + beta, wins + losses)
-
-
-def _log_orders(wins: Floats, tries: Floats) -> float:
-    return float(-np.sum(np.log1p(tries) + special.betaln(wins + 1, tries - wins + 1)))
-
-# %% ../nbs/binomial.ipynb #e3ca3b6f
+# %% ../nbs/binomial.ipynb #d0462d14
 def log_evidence(
-    successes: ArrayLike,  # In one group, or in each of several
-    trials: ArrayLike,  # For each group, or one number for all
-    alpha: float,  # The prior is Beta(alpha, beta)
-    beta: float,
-    *,
-    ordered: bool = False,  # The probability of one particular sequence of outcomes, not of their count
+    successes: ArrayLike, trials: ArrayLike, alpha: float, beta: float, *, ordered: bool = False
 ) -> float:
-    """The log marginal likelihood of the groups under a beta prior."""
+    """The log marginal likelihood of the groups under a beta prior.
+
+    Args:
+        successes: The successes in one group, or in each of several.
+        trials: The trials in each group, or one number for all.
+        alpha: The prior's first parameter, which counts as successes.
+        beta: Its second, which counts as failures.
+        ordered: Whether to give the probability of one particular sequence of outcomes, and not of their count.
+    """
     _check_between("alpha", alpha, 0, np.inf)
     _check_between("beta", beta, 0, np.inf)
     wins, tries, _ = _check(successes, trials)
-    total = float(_log_sequences(wins, tries - wins, alpha, beta).sum())
-    return total if ordered else total + _log_orders(wins, tries)
+    rarer = wins if alpha <= beta else tries - wins  # a mean near 1 would lose digits
+    logs = BINOMIAL.log_likelihood(rarer, tries, min(alpha, beta) / (alpha + beta), 1 / (alpha + beta))
+    if ordered:
+        logs = logs - BINOMIAL.log_likelihood(rarer, tries, 0.5) - tries * np.log(2)
+    return float(logs.sum())
 
-# %% ../nbs/binomial.ipynb #333a4b38
-def _best_prior(wins: Floats, losses: Floats) -> tuple[float, float, float]:
-    """The mean and strength of the best prior of finite strength, and its log evidence for the sequences."""
-    pairs, repeats = np.unique(wins + 1j * losses, return_counts=True)
-    wins, losses = pairs.real.copy(), pairs.imag.copy()
-
-    def best_mean(log_strength: float, tolerance: float = 1e-9) -> Any:
-        def loss(log_odds: float) -> Any:
-            alpha, beta = np.exp(log_strength) * special.expit([log_odds, -log_odds])
-            return -repeats @ _log_sequences(wins, losses, alpha, beta)
-
-        return optimize.minimize_scalar(loss, bounds=(-50, 50), options={"xatol": tolerance})
-
-    rarer = min(repeats @ wins, repeats @ losses) / (repeats @ (wins + losses))
-    grid = np.arange(np.log(1e-6), np.log(1e4 * float(max((wins + losses).max(), 1 / rarer))), 1.0)
-    start = grid[np.argmin([best_mean(log_strength, 1e-6).fun for log_strength in grid])]
-    found = optimize.minimize_scalar(lambda point: best_mean(point).fun, bounds=(start - 1, start + 1))
-    return float(special.expit(best_mean(found.x).x)), float(np.exp(found.x)), -float(found.fun)
-
-# %% ../nbs/binomial.ipynb #03a62cbb
+# %% ../nbs/binomial.ipynb #1a1120b5
 @dataclass(frozen=True, eq=False)
-class BinomialFit:
-    """A beta prior chosen by evidence, and each group's posterior. Made by `fit`."""
-
+class _BetaPrior:
     prior_mean: float
     strength: float
     log_evidence: float
@@ -135,72 +111,112 @@ class BinomialFit:
         """The prior's second parameter."""
         return (1 - self.prior_mean) * self.strength if self.prior_mean < 1 else 0.0
 
-    def _by_group(self, name: str, formula: Any, at_point: float) -> Any:
-        """`formula` of each posterior's two parameters, or `at_point` if the prior is a single point."""
-        if np.isinf(self.strength):
-            values = np.full(len(self._trials), at_point)
-        else:
-            values = formula(self.alpha + self._successes, self.beta + (self._trials - self._successes))
-        return values if self._index is None else pd.Series(values, index=self._index, name=name)
+    @cached_property
+    def _prior(self) -> Prior:
+        return make_prior(
+            np.ones(1), np.array([self.prior_mean]), np.array([1 / self.strength]), family=BINOMIAL
+        )
 
+    @cached_property
+    def _posterior(self) -> Posterior:
+        parts = self._prior.weights, self._prior.means, self._prior.dispersions
+        return updated(parts, self._successes, self._trials, BINOMIAL)
+
+    def _labelled(self, values: Floats, name: str) -> Any:
+        return (
+            values.copy()
+            if self._index is None
+            else pd.Series(values, index=self._index, name=name, copy=True)
+        )
+
+# %% ../nbs/binomial.ipynb #88a82215
+class _Proportions(_BetaPrior):
     @property
     def mean(self) -> Any:
         """Each group's posterior mean, which is also the chance that its next trial succeeds."""
-        return self._by_group("mean", lambda a, b: a / (a + b), self.prior_mean)
+        return self._labelled(self._posterior.mean, "mean")
 
     @property
     def sd(self) -> Any:
         """Each group's posterior sd."""
-        return self._by_group("sd", lambda a, b: np.sqrt(a * b / (a + b + 1)) / (a + b), 0.0)
+        return self._labelled(self._posterior.sd, "sd")
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The lower and upper ends of each group's equal-tailed posterior interval."""
+        """The lower and upper ends of each group's equal-tailed posterior interval.
+
+        Args:
+            level: The probability that an interval holds its group's proportion.
+        """
         _check_between("level", level, 0, 1)
-        tail = (1 - level) / 2
-        lower = self._by_group("lower", lambda a, b: special.betaincinv(a, b, tail), self.prior_mean)
-        return lower, self._by_group("upper", lambda a, b: special.betainccinv(a, b, tail), self.prior_mean)
+        lower, upper = self._posterior.quantile((1 - level) / 2), self._posterior.quantile((1 + level) / 2)
+        return self._labelled(lower, "lower"), self._labelled(upper, "upper")
 
     def prob_above(self, threshold: float) -> Any:
-        """The posterior probability that each group's proportion exceeds `threshold`."""
+        """The posterior probability that each group's proportion exceeds `threshold`.
+
+        Args:
+            threshold: A proportion.
+        """
         _check_between("threshold", threshold, -np.inf, np.inf)
-        cut, at_point = min(max(threshold, 0), 1), float(self.prior_mean > threshold)
-        return self._by_group("prob_above", lambda a, b: special.betaincc(a, b, cut), at_point)
+        return self._labelled(self._posterior.prob_above(threshold), "prob_above")
+
+# %% ../nbs/binomial.ipynb #de505e31
+class BinomialFit(_Proportions):
+    """A beta prior chosen by evidence, and each group's posterior. Made by `fit`.
+
+    Attributes:
+        prior_mean: The prior's mean proportion.
+        strength: The number of trials that the prior is worth; infinite if it is a single point.
+        log_evidence: The log marginal likelihood of the groups under that prior.
+    """
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
-        """One row for each group: its data, posterior mean, sd and interval."""
+        """One row for each group: its data, posterior mean, sd and interval.
+
+        Args:
+            level: The probability that an interval holds its group's proportion.
+        """
         lower, upper = self.interval(level)
         data = {"successes": self._successes.astype(np.int64), "trials": self._trials.astype(np.int64)}
         results = {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
         return pd.DataFrame(data | {name: np.asarray(each) for name, each in results.items()}, self._index)
 
-# %% ../nbs/binomial.ipynb #79fb0b8b
-def fit(
-    successes: ArrayLike,  # In each group
-    trials: ArrayLike,  # For each group, or one number for all; a group with none gets the prior
-) -> BinomialFit:
-    """Choose a beta prior by evidence, and shrink each group's proportion with it."""
+    @cached_property
+    def latest(self) -> Fit:
+        """The same result as an ordinary `Fit`, which `ranks`, `discoveries` and `report` use."""
+        units = units_of(self._labelled(self._successes, "successes"), self._trials, family=BINOMIAL)
+        estimate = Estimate(prior=self._prior, method="beta")
+        return Fit(Fitted(Model(estimate=estimate, pooled_rate=units.table.pooled_rate), units))
+
+# %% ../nbs/binomial.ipynb #248b2af6
+def _limits(wins: Floats, tries: Floats, dispersion: float) -> list[Notice]:
+    if dispersion:
+        text = "Every group is all successes or all failures: nothing is shrunk, and intervals have no width"
+        return [] if (wins * (tries - wins)).any() else [Notice("all-or-nothing", text)]
+    cause = "The groups differ no more than chance would make them"
+    if np.count_nonzero(tries) == 1:
+        cause = "There is only one group with trials, so nothing to pool"
+    elif tries.max() == 1:
+        cause = "No group has two trials, so the data cannot show that the groups differ"
+    return [
+        Notice(
+            "single-point", f"{cause}: every group gets the pooled proportion, and intervals have no width"
+        )
+    ]
+
+# %% ../nbs/binomial.ipynb #02c02e18
+def fit(successes: ArrayLike, trials: ArrayLike) -> BinomialFit:
+    """Choose a beta prior by evidence, and shrink each group's proportion with it.
+
+    Args:
+        successes: The successes in each group.
+        trials: The trials in each group, or one number for all. A group with none gets the prior.
+    """
     wins, tries, index = _check(successes, trials)
     if not tries.any():
         raise InputError("No group has any trials, so there is nothing to learn a prior from")
-    losses, groups = tries - wins, np.count_nonzero(tries)
-    mean, strength = float(wins.sum() / tries.sum()), np.inf
-    best = float(special.xlogy(wins.sum(), mean) + special.xlog1py(losses.sum(), -mean))
-    if groups > 1 and tries.max() > 1 and 0 < mean < 1:
-        finite = _best_prior(wins, losses)
-        if finite[2] > best + 1e-7 + 1e-13 * abs(best):
-            mean, strength, best = finite
-
-    if np.isinf(strength):
-        cause = "The groups differ no more than chance would make them"
-        if groups == 1:
-            cause = "There is only one group with trials, so nothing to pool"
-        elif tries.max() == 1:
-            cause = "No group has two trials, so the data cannot show that the groups differ"
-        effect = "every group gets the pooled proportion, and intervals have no width"
-        warnings.warn(f"{cause}: {effect}", FitWarning, stacklevel=2)
-    elif not (wins * losses).any():
-        message = (
-            "Every group is all successes or all failures: nothing is shrunk, and intervals have no width"
-        )
-        warnings.warn(message, FitWarning, stacklevel=2)
-    return BinomialFit(mean, strength, best + _log_orders(wins, tries), wins, tries, index)
+    rows = tabulate(wins, tries, None, BINOMIAL)[0].observed()
+    ((mean, dispersion),) = most_likely_kernels([rows])
+    warn(_limits(wins, tries, dispersion))
+    evidence = float(rows.frequency @ BINOMIAL.log_likelihood(rows.count, rows.exposure, mean, dispersion))
+    return BinomialFit(mean, 1 / dispersion if dispersion else np.inf, evidence, wins, tries, index)

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
+import eb_nbdev as eb
 from eb_nbdev import binomial
 from eb_nbdev.base.errors import FitWarning, InputError
 
@@ -115,3 +116,11 @@ def test_bad_options_are_named():
         binomial.log_evidence(1, 2, 1, 0)
     with pytest.raises(InputError, match="level"):
         binomial.fit([1, 9], 10).interval(95)
+
+
+def test_ranks_and_discoveries_take_the_fit():
+    successes = pd.Series([1, 45, 4, 0, 30], index=list("abcde"))
+    fit, same = binomial.fit(successes, 50), eb.fit(successes, trials=50, method="beta")
+    assert_allclose(fit.mean, same.mean)
+    pd.testing.assert_frame_equal(eb.ranks(fit), eb.ranks(same))
+    assert eb.discoveries(fit, 0.4, fdr=0.01).flagged.tolist() == [False, True, False, False, True]

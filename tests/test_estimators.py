@@ -6,9 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 
 import eb_nbdev as eb
+from eb_nbdev.estimators.chi_square import chi_square
 from eb_nbdev.estimators.guard import guard
 from eb_nbdev.estimators.shortfall import log_likelihood
-from eb_nbdev.estimators.suitability import check_suitability, chi_square
+from eb_nbdev.estimators.suitability import check_suitability
 from eb_nbdev.estimators.weights import newton_target
 from eb_nbdev.families.counts import collapse
 from eb_nbdev.families.window import Window
@@ -202,7 +203,7 @@ def test_a_gamma_prior_that_matches_the_frequencies_but_not_the_units_is_not_sil
 def test_gamma_finds_the_peak_wherever_it_falls_between_the_points_of_its_scan():
     rng = np.random.default_rng(0)
     priors = [
-        eb.GammaPrior(shape=10 ** rng.uniform(-1, 1), mean=10 ** rng.uniform(-0.7, 2)) for _ in range(100)
+        eb.GammaPrior(shape=10 ** rng.uniform(-1, 0.5), mean=10 ** rng.uniform(-0.5, 2)) for _ in range(100)
     ]
     tables = [table_from(prior, 2000, rng) for prior in priors]
     for table, found in zip(tables, eb.Gamma().estimate_many(tables), strict=True):

@@ -5,34 +5,58 @@
 # %% auto #0
 __all__ = ['ONE_UNIT', 'SINGLE_POINT', 'check_method', 'learn_priors']
 
-# %% ../../nbs/estimators/checked.ipynb #a125c1e6
+# %% ../../nbs/estimators/checked.ipynb #36892da5
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from ..base.notices import Notice
-from ..families.family import Family
 
 from ..base.errors import InputError
+from ..base.notices import Notice
 from .protocol import Estimate, Estimator, estimate_all
 from .suitability import check_suitability
 from ..families.counts import Counts
+from ..families.family import Family
+from ..families.names import FAMILIES
+from ..priors.mixture import DiscretePrior, Prior
 
-# %% ../../nbs/estimators/checked.ipynb #369824bf
+# %% ../../nbs/estimators/checked.ipynb #96d6e02b
 def check_method(estimator: Estimator, family: Family) -> None:
     """Refuse a method that cannot fit this family's tables."""
+    others = f"'auto', '{family.words.conjugate}' or 'npmle'"
+    if family.name not in (suited := getattr(estimator, "families", FAMILIES)):
+        raise InputError(
+            f"The method {estimator.name!r} is for {' or '.join(suited)} data, and these are {family.name} "
+            f"({family.words.count} with {family.words.exposure}). Use {others}"
+        )
     if not family.complete and not getattr(estimator, "takes_incomplete", False):
         raise InputError(
-            f"The method {estimator.name!r} needs a complete table. With truncate or censor use 'gamma' or 'npmle'"
+            f"The method {estimator.name!r} needs a complete table. With truncate, censor or ranges use {others}"
         )
 
-# %% ../../nbs/estimators/checked.ipynb #753adf59
+# %% ../../nbs/estimators/checked.ipynb #fe18bb92
+def _in_family(estimate: Estimate, family: Family, name: str) -> Estimate:
+    prior, (low, high) = estimate.prior, family.bounds
+    if prior is None or prior.family == family.base:
+        return estimate
+    if prior.dispersions.any() or prior.means[0] < low or prior.means[-1] > high:
+        raise InputError(
+            f"The method {name!r} gave a prior for {prior.family.name} data, and these are {family.name}. "
+            f"Make the prior with family={family.name!r}"
+        )
+    return replace(estimate, prior=DiscretePrior(prior.means, prior.weights, family=family.name))
+
+# %% ../../nbs/estimators/checked.ipynb #f8a6b0b1
 ONE_UNIT = Notice("one-unit", "There is only one unit, so there is nothing to pool")
 SINGLE_POINT = Notice(
     "single-point",
     "The fitted prior is a single point, so every rate is the same and the intervals have no width. "
     "That understates the uncertainty, which the method 'auto' allows for",
 )
+
+
+def _is_a_point(prior: Prior, table: Counts) -> bool:
+    return bool(prior.sd**2 * table.exposure.max() <= 1e-10 * table.family.noise(prior.mean))
 
 
 def _doubts(estimate: Estimate, table: Counts, name: str) -> list[Notice]:
@@ -44,16 +68,17 @@ def _doubts(estimate: Estimate, table: Counts, name: str) -> list[Notice]:
     found = [Notice(*notice) for notice in estimate.notices]
     if estimate.learned and table.observed().n == 1:
         found.append(ONE_UNIT)
-    if estimate.learned and prior is not None and prior.sd <= 1e-6 * abs(prior.mean):
+    if estimate.learned and prior is not None and _is_a_point(prior, table):
         found.append(SINGLE_POINT)
     return found
 
-# %% ../../nbs/estimators/checked.ipynb #8c6037be
+# %% ../../nbs/estimators/checked.ipynb #65297d7a
 def learn_priors(estimator: Estimator, tables: Sequence[Counts]) -> list[Estimate]:
     """An estimate for each table, with its method's name and everything that the checks found."""
     for family in {table.family for table in tables}:
         check_method(estimator, family)
-    estimates, name = estimate_all(estimator, tables), estimator.name
+    name, pairs = estimator.name, zip(estimate_all(estimator, tables), tables, strict=True)
+    estimates = [_in_family(estimate, table.family, name) for estimate, table in pairs]
     priors = {at: each.prior for at, each in enumerate(estimates) if each.prior is not None and each.learned}
     findings = dict(
         zip(priors, check_suitability(list(priors.values()), [tables[at] for at in priors]), strict=True)

@@ -21,6 +21,7 @@ class ERM:
     """The non-decreasing rule of least empirical risk. An unobserved count is treated as the next one up."""
 
     name: ClassVar[str] = "erm"
+    families: ClassVar[tuple[str, ...]] = ("poisson",)
 
     def estimate(self, counts: Counts) -> Estimate:
         """A mean for each row.

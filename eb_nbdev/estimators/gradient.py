@@ -23,8 +23,10 @@ def scan_of(rows: Counts, spacing: float = SPACING) -> Floats:
     points = ((own / step).round()[:, None] + np.arange(-(side := round(2.4 / spacing)), side + 1)) * step[
         :, None
     ]
-    near_zero = finest * 0.5 ** np.arange(1, np.log2(rows.n) / 2 + 3)
-    scan = np.minimum(np.maximum(np.concatenate([points.ravel(), near_zero]), own.min()), own.max())
+    ever_closer = finest * 0.5 ** np.arange(1, np.log2(rows.n) / 2 + 3)
+    low, high = rows.family.ruler(rows.family.bounds)
+    scan = np.concatenate([points.ravel(), low + ever_closer, high - ever_closer])
+    scan = np.minimum(np.maximum(scan, own.min()), own.max())
     scan.sort()
     return np.asarray(scan[np.concatenate([[True], scan[1:] > scan[:-1]])])
 

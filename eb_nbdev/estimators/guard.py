@@ -10,23 +10,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from eb_nbdev.estimators.shortfall import (
-    LEAST_ALLOWANCE,
-    Benchmark,
-    Reweighting,
-    benchmark_of,
-    log_likelihood,
-    shortfall_bounds,
-)
-from .stacks import stacks
 from scipy import optimize
 
 from ..base.checks import Floats
 from ..base.notices import Notice
 from .npmle import solve_npmle
+from eb_nbdev.estimators.shortfall import (
+    LEAST_ALLOWANCE,
+    Benchmark,
+    Reweighting,
+    benchmark_of,
+    kernel_width,
+    log_likelihood,
+    shortfall_bounds,
+)
+from .stacks import stacks
 from ..families.bins import binned
 from ..families.counts import Counts
 from ..priors.mixture import Prior, make_prior
+from ..priors.profile import padded_by
 
 # %% ../../nbs/estimators/guard.ipynb #c253e9c6
 LEAST_WEIGHT = 1e-60  # so that a kernel can always come back
@@ -103,20 +105,24 @@ def _against_npmle(prior: Prior, rows: Counts, best: Benchmark) -> Verdict:
             return repaired, {"guard": "repaired", **found}, []
     return npmle, {"guard": "fallback", **found}, [FALLBACK]
 
-# %% ../../nbs/estimators/guard.ipynb #c5216210
+# %% ../../nbs/estimators/guard.ipynb #b5bd5f7f
 def _histogram(rows: Counts) -> tuple[Prior, float]:
-    """A prior that follows the raw rates, and the width of its cells in log rate."""
-    rate = (rows.count + 0.5) / rows.exposure
-    width = max(np.ptp(np.log(rate)) / 200, 1e-5)
-    cells, cell = np.unique(np.round(np.log(rate / rate.min()) / width), return_inverse=True)
-    weights, means = np.bincount(cell, rows.frequency).astype(float), rate.min() * np.exp(cells * width)
-    return make_prior(weights, means, np.full(len(cells), (width / 2) ** 2), family=rows.family), width
+    """A prior that follows the raw rates, and the width of its cells on the family's link scale."""
+    family = rows.family
+    level = family.link(np.divide(*padded_by(family, rows.count, rows.exposure, 0.5)))
+    width = float(np.ptp(level)) / 200 or 1.0
+    cells, cell = np.unique(np.round((level - level.min()) / width), return_inverse=True)
+    weights, means = (
+        np.bincount(cell, rows.frequency).astype(float),
+        family.unlink(level.min() + cells * width),
+    )
+    dispersions = family.dispersion(means, (family.noise(means) * width / 2) ** 2)
+    return make_prior(weights, means, dispersions, family=family), width
 
-
+# %% ../../nbs/estimators/guard.ipynb #69880d01
 def _against_em(prior: Prior, rows: Counts) -> Verdict:
     histogram, width = _histogram(rows)
-    if rows.family.complete:  # merging rows could carry a count across the end of a window
-        rows = binned(rows, floor=max(np.sqrt(np.median(prior.dispersions)), width / 2) / 4)
+    rows = binned(rows, floor=max(kernel_width(prior), width / 2) / 4)
     start = _blend(prior, histogram, 0.01)
     model, weights, share = Reweighting(start, rows), start.weights, rows.frequency / rows.n
     for _ in range(20):

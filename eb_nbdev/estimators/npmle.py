@@ -92,24 +92,32 @@ def _landscape(rows: Counts, widest: float) -> Landscape:
     if len(scan) > most:
         raise TooWideError(
             f"These counts are too widely spread for 'npmle': {len(rows):,} distinct rows cover more than "
-            f"{SPACING * most:,.0f} standard deviations of noise. Use 'auto' or 'gamma'"
+            f"{SPACING * most:,.0f} standard deviations of noise. Use 'auto' or 'conjugate'"
         )
     return Landscape(rows, scan)
 
 # %% ../../nbs/estimators/npmle.ipynb #ce2a2e30
+def _at_ends(land: Landscape, atoms: Atoms) -> Floats:
+    """The atoms' places, with those that are all but at an end of the scan put on it, so that a zero is exact."""
+    places = np.where(atoms.steps < 1e-6, land.scan[0], atoms.places)
+    return np.where(atoms.steps > len(land.scan) - 1 - 1e-6, land.scan[-1], places)
+
+
 def solve_npmle(
     rows: Counts, tolerance: float, start: DiscretePrior | None = None, widest: float = WIDEST
 ) -> tuple[DiscretePrior, float, int]:
     """The NPMLE of observed rows, its duality gap and the iterations used."""
     if not rows.family.complete:
-        if not grid_fits(rows):
-            raise TooWideError("This incomplete table is too widely spread for 'npmle'. Use 'gamma'")
+        if not grid_fits(rows, tolerance):
+            raise TooWideError(
+                "This incomplete table is too widely spread for 'npmle'. Use 'auto' or 'conjugate'"
+            )
         return incomplete_npmle(rows, tolerance)
     land, slack = _landscape(rows, widest), tolerance / rows.n
     if len(land.scan) == 1:  # every row has the same raw rate
-        return DiscretePrior([rows.pooled_rate]), 0.0, 1
+        return DiscretePrior([rows.pooled_rate], family=rows.family.name), 0.0, 1
     atoms, excess, rounds = _search(land, _start(land, start, slack), slack)
-    places = np.where(atoms.steps < 1e-6, land.scan[0], atoms.places)  # so that zero is exact
+    places = _at_ends(land, atoms)
     prior = make_prior(atoms.weights, rows.family.rate_at(places), 0 * places, DiscretePrior, rows.family)
     return prior, rows.n * excess, rounds
 
@@ -124,9 +132,10 @@ def _isolated(prior: DiscretePrior, rows: Counts) -> list[Notice]:
     alone = joint[:, small].max(axis=1) > NO_WIDTH * joint.sum(axis=1)
     if not alone.any():
         return []
+    example = np.asarray(rows.family.shown(rows.count[alone], rows.exposure[alone])[0]).tolist()[-1]
     text = (
-        f"The NPMLE gives a unit that is far from the others an interval of no width, as for the count of "
-        f"{rows.count[alone][-1]:.0f}. That understates the uncertainty, which the method 'auto' allows for"
+        f"The NPMLE gives a unit that is far from the others an interval of no width ({rows.family.words.count} "
+        f"{example}, for one). That understates the uncertainty, which the method 'auto' allows for"
     )
     return [Notice("isolated-count", text)]
 

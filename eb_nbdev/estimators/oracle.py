@@ -28,6 +28,7 @@ class Oracle:
     prior: Prior
     name: ClassVar[str] = "oracle"
     takes_bins: ClassVar[bool] = True
+    takes_incomplete: ClassVar[bool] = True
 
     def estimate(self, counts: Counts) -> Estimate:
         """The given prior, whatever the counts.
@@ -59,6 +60,7 @@ class Minimax:
 
     max_rate: float = 50.0
     name: ClassVar[str] = "minimax"
+    families: ClassVar[tuple[str, ...]] = ("poisson",)
 
     def estimate(self, counts: Counts) -> Estimate:
         """A mean for each row, with a notice if the counts are beyond the rule's range.

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from ..base.checks import Floats
-from ..base.notices import Notice
 from scipy import special
 
+from ..base.checks import Floats
 from ..base.errors import InputError
+from ..base.notices import Notice
 from ..families.counts import Counts
 from ..priors.mixture import Prior
 
@@ -50,7 +50,8 @@ class Estimator(Protocol):
     """Anything with a `name` and an `estimate` method can be passed to `fit` as its `method`.
 
     It may also have `estimate_many(tables)`, to fit a list of tables at once; `takes_bins = True`, if it may be shown
-    a table whose similar rows were merged; and `takes_incomplete = True`, if it allows for truncation and censoring.
+    a table whose similar rows were merged; `takes_incomplete = True`, if it allows for truncation, censoring and
+    ranges; and `families`, such as `("poisson",)`, if it suits only some kinds of data.
     """
 
     @property

@@ -28,6 +28,7 @@ class Robbins:
     plus_one: bool = False
     clip: tuple[int, float] | None = None
     name: ClassVar[str] = "robbins"
+    families: ClassVar[tuple[str, ...]] = ("poisson",)
 
     def __post_init__(self) -> None:
         if self.clip is not None and not (len(self.clip) == 2 and min(self.clip) > 0):

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_ALLOWANCE', 'FOR_EACH_ATOM', 'NEAR_ENOUGH', 'WIDEST', 'EM_STEPS', 'FINE', 'Reweighting', 'log_likelihood',
-           'Benchmark', 'benchmark_of', 'quick_fits', 'shortfall_bounds']
+           'kernel_width', 'Benchmark', 'benchmark_of', 'quick_fits', 'shortfall_bounds']
 
 # %% ../../nbs/estimators/shortfall.ipynb #08412610
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ from ..base.checks import Floats
 from .gradient import Landscape, scan_of
 from .npmle import TooWideError, solve_npmle
 from .stacks import Stack, marginals
+from .truncated import chance_listed, relative_chance
 from .weights import hasty_weights
 from ..families.counts import Counts
 from ..priors.mixture import DiscretePrior, Prior
@@ -26,8 +27,7 @@ class Reweighting:
 
     def __init__(self, prior: Prior, rows: Counts) -> None:
         self.rows, (self.likelihood, peaks) = rows, rows.likelihood(prior.means, prior.dispersions)
-        exposure = rows.exposure[: 1 if rows.family.complete else None, None]
-        self._listed = np.maximum(rows.family.listed(exposure, prior.means, prior.dispersions), 1e-60)
+        self._listed = chance_listed(rows, prior.means, prior.dispersions)
         self._offset = float(rows.frequency @ peaks)
 
     def log_likelihood(self, weights: Floats) -> float:
@@ -38,13 +38,18 @@ class Reweighting:
 
     def chance(self, weights: Floats) -> Floats:
         """Each kernel's chance of being listed, relative to the whole prior's: 1 in a complete table."""
-        relative = self._listed / (self._listed @ weights)[:, None]
-        return np.asarray(relative[0] if len(relative) == 1 else self.rows.frequency / self.rows.n @ relative)
+        return relative_chance(self.rows, self._listed, weights)
 
 
 def log_likelihood(prior: Prior, rows: Counts) -> float:
     """The log probability of the observed `rows` under `prior`."""
     return Reweighting(prior, rows).log_likelihood(prior.weights)
+
+# %% ../../nbs/estimators/shortfall.ipynb #e75f07e2
+def kernel_width(prior: Prior) -> float:
+    """The median kernel's standard deviation on the link scale, where a change of rate is divided by the noise."""
+    sd = np.sqrt(prior.family.variance(prior.means, prior.dispersions))
+    return float(np.median(sd / np.maximum(prior.family.noise(prior.means), 1e-300)))
 
 # %% ../../nbs/estimators/shortfall.ipynb #a9fb8f22
 LEAST_ALLOWANCE, FOR_EACH_ATOM = 7, 2

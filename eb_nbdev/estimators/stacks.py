@@ -41,15 +41,17 @@ def _stack(tables: Sequence[Counts], numbers: list[int]) -> Stack:
     return Stack(numbers, rows, frequency)
 
 # %% ../../nbs/estimators/stacks.ipynb #b218ce99
+def _stackable(rows: Counts) -> bool:
+    if not (rows.family.complete and rows.family.whole and rows.count[-1] < EXACT_BELOW):
+        return False
+    return not ((rows.exposure != rows.exposure[0]) | (rows.count % 1 > 0)).any()
+
+
 def stacks(tables: Sequence[Counts], least: int) -> Iterator[Stack]:
     """Stacks of `least` or more of these tables of observed rows. A table that fits in none is left out."""
     alike: dict[tuple[Family, float], list[int]] = defaultdict(list)
     for number, rows in enumerate(tables):
-        if (
-            rows.family.complete
-            and rows.count[-1] < EXACT_BELOW
-            and (rows.exposure == rows.exposure[0]).all()
-        ):
+        if _stackable(rows):
             alike[rows.family, rows.exposure[0]].append(number)
     for numbers in alike.values():
         if len(numbers) >= least:

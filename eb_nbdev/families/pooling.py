@@ -27,9 +27,6 @@ def pooled_kernels(
     rows: Counts, weights: Floats, means: Floats, dispersions: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """Kernels at exposure 1 that give the counts that this prior gives these rows: units, means and dispersions."""
-    if (rows.exposure == rows.exposure[0]).all():
-        listed = rows.family.listed(rows.exposure[0], means, dispersions) @ weights
-        return rows.n / max(listed, 1e-300) * weights, rows.exposure[0] * means, dispersions
     width = min(2 * rows.n ** (-1 / 6), 1.0)
     _, level = np.unique(np.round(np.log(rows.exposure / rows.exposure[0]) * 10 / width), return_inverse=True)
     size = np.bincount(level, rows.frequency)

@@ -8,41 +8,76 @@ __all__ = ['MOST_SINGLE', 'MOST_CLASSES', 'frequencies']
 # %% ../../nbs/priors/frequencies.ipynb #a98f5f94
 import numpy as np
 import pandas as pd
-from ..base.checks import Floats
-from ..families.window import Window
 
+from ..base.checks import Floats
 from ..families.counts import Counts
+from ..families.window import Window
 from .mixture import Prior
 
-# %% ../../nbs/priors/frequencies.ipynb #f1a64302
+# %% ../../nbs/priors/frequencies.ipynb #23be9ec1
 MOST_SINGLE, MOST_CLASSES = 75, 40  # as many bars as a plot can show
 
 
+def _bulk(values: Floats, rows: Counts) -> Floats:
+    """The ends of all but the most extreme values."""
+    return np.asarray(np.quantile(values, [0.001, 0.998], weights=rows.frequency, method="inverted_cdf"))
+
+
 def _class_starts(rows: Counts, window: Window) -> Floats:
-    least, most = np.quantile(rows.count, [0.001, 0.998], weights=rows.frequency, method="inverted_cdf")
-    if rows.count.max() - window.low < MOST_CLASSES:
-        starts = np.arange(window.low, rows.count.max() + 2)
+    low, high = window.ends(rows.count)
+    least, most = _bulk(low, rows)
+    if low.max() - window.low < MOST_CLASSES:
+        starts = np.arange(window.low, low.max() + 2)
     elif most - window.low < MOST_SINGLE:
         starts = np.arange(window.low, most + 2)
     else:
         starts = np.round(np.linspace(least**0.5, (most + 1) ** 0.5, MOST_CLASSES) ** 2)
         starts = np.cumsum(np.append(starts[0], np.sort(np.diff(starts))))  # none narrower than the last
-    return np.union1d([float(window.low)], starts[starts <= window.top])
+    ranges = np.unique(np.column_stack([low, high])[high > low], axis=0)
+    inside = ((ranges[:, :1] < starts) & (starts <= ranges[:, 1:])).any(axis=0)
+    possible = starts <= min(window.top, window.bounds[1] * rows.exposure.max())
+    return np.union1d([float(window.low)], starts[possible & ~inside])
 
-# %% ../../nbs/priors/frequencies.ipynb #4f93f46c
-def frequencies(prior: Prior, counts: Counts) -> pd.DataFrame:
-    """For each class of counts from `least` to `most`, the number of units `observed` and `expected`."""
-    rows, window = counts.observed(), counts.family if isinstance(counts.family, Window) else Window()
-    starts, end = _class_starts(rows, window), np.inf if window.high is None else window.high + 1
+# %% ../../nbs/priors/frequencies.ipynb #483dd88d
+def _kernels(prior: Prior, rows: Counts, truncated: bool) -> tuple[Floats, Floats, Floats]:
+    live, family = (prior.weights * rows.n > 1e-4) | truncated, prior.family
+    weights, means, dispersions = prior.weights[live], prior.means[live], prior.dispersions[live]
+    if np.isinf(family.bounds[1]):
+        return weights, means, dispersions
+    each = 20 + 2000 // len(means)
+    rates = family.quantile((np.arange(each) + 0.5) / each, means[:, None], dispersions[:, None]).ravel()
+    places, weights = family.ruler(rates), weights.repeat(each) / each
+    _, cell = np.unique(np.round(300 * (places - places.min()) / (np.ptp(places) or 1)), return_inverse=True)
+    total = np.bincount(cell, weights).astype(float)
+    return total, np.bincount(cell, weights * rates) / total, 0 * total
+
+# %% ../../nbs/priors/frequencies.ipynb #a6929551
+def _expected(prior: Prior, rows: Counts, edges: Floats, truncated: bool) -> Floats:
+    """The units between each edge and the next. Edges are counts, or estimates if the counts are not whole."""
     level, _ = pd.factorize(np.round(np.log(rows.exposure) / 0.03))  # exposures within 3% are pooled
-    units = np.bincount(level, rows.frequency)
-    live = (prior.weights * rows.n > 1e-4) | window.truncated
-    edges, expected = np.append(starts, min(end, 1e15))[:, None], np.zeros(len(starts))
+    units, (weights, *kernels) = np.bincount(level, rows.frequency), _kernels(prior, rows, truncated)
+    expected = np.zeros(len(edges) - 1)
     for exposure, size in zip(np.bincount(level, rows.frequency * rows.exposure) / units, units, strict=True):
-        at_least = rows.family.count_tail(edges, exposure, prior.means[live], prior.dispersions[live])
-        shares = np.maximum(-np.diff(at_least @ prior.weights[live]), 0)
+        least = edges if rows.family.whole else edges * exposure
+        shares = np.maximum(-np.diff(rows.family.count_tail(least[:, None], exposure, *kernels) @ weights), 0)
         expected += size * shares / max(shares.sum(), 1e-300)
-    observed = np.bincount(np.searchsorted(starts, rows.count, "right") - 1, rows.frequency, len(starts))
-    return pd.DataFrame(
-        {"least": starts, "most": np.append(starts[1:], end) - 1, "observed": observed, "expected": expected}
-    )
+    return expected
+
+# %% ../../nbs/priors/frequencies.ipynb #dc75aed6
+def frequencies(prior: Prior, counts: Counts) -> pd.DataFrame:
+    """For each class of counts or estimates from `least` to `most`, the number of units `observed` and `expected`."""
+    rows = counts.observed()
+    window = rows.family if isinstance(rows.family, Window) else Window(base=rows.family)
+    if rows.family.whole:
+        values, starts = window.ends(rows.count)[0], _class_starts(rows, window)
+        ends = np.append(starts[1:], np.inf if window.high is None else window.high + 1) - 1
+        edges = np.append(starts, min(ends[-1] + 1, 1e15))
+    else:
+        values, margin = rows.count / rows.exposure, rows.exposure.max() ** -0.5
+        cuts = np.linspace(
+            *(_bulk(values, rows) + [-margin, margin]), int(np.clip(rows.n**0.5, 5, MOST_CLASSES)) + 1
+        )
+        starts, ends, edges = cuts[:-1], cuts[1:], np.concatenate([[-np.inf], cuts[1:-1], [np.inf]])
+    observed = np.bincount(edges.searchsorted(values, "right") - 1, rows.frequency, len(starts))
+    expected = _expected(prior, rows, edges, window.truncated)
+    return pd.DataFrame({"least": starts, "most": ends, "observed": observed, "expected": expected})
