@@ -149,7 +149,7 @@ def test_a_number_can_move_the_spread():
 def test_totals_and_slopes_allow_for_the_levels():
     rng, scores = np.random.default_rng(0), []
     frame = pd.DataFrame({"level": pd.Categorical(np.arange(200) // 20), "z": np.linspace(0, 1, 200)})
-    new = pd.DataFrame({"level": [0] * 200 + [77] * 20 + [78] * 20, "z": 1.0})
+    new = pd.DataFrame({"level": [9] * 200 + [77] * 20 + [78] * 20, "z": 1.0})
     for _ in range(60):
         effect = rng.lognormal(0, 0.4, 80)
         own, others = (
@@ -357,3 +357,11 @@ def test_memory_grows_with_the_rows_and_not_with_the_levels():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert max(peaks) < 1000 * 50_000
+
+
+def test_rounding_a_large_table_moves_no_answer_by_much(drivers, monkeypatch):
+    drivers = drivers.assign(years=drivers.years.mask((drivers.claims == 0) & (drivers.age < 30), 0))
+    exact = adjusted(drivers, "auto").to_frame().iloc[:, :4]
+    monkeypatch.setattr("eb_nbdev.structure.covariates.ROUND_ABOVE", 0)
+    moved = (adjusted(drivers, "auto").to_frame().iloc[:, :4] - exact).div(exact.sd, axis=0).abs()
+    assert 0 < moved.rate.mean() < 0.01 and moved.max(axis=None) < 0.05
