@@ -112,19 +112,17 @@ def saved(name, table, *index):
     )
 
 
-@pytest.mark.parametrize(
-    ("method", "n", "expected"),
-    [("mle", 512, 15.32), ("minimax", 512, 14.60), ("erm", 128, 11.52), ("erm", 2048, 2.39)],
-)
-def test_the_baselines_match_an_independent_recomputation(method, n, expected):
+def test_the_baselines_match_an_independent_recomputation():
     """The expected values come from a separate implementation of the same priors, and have errors of their own."""
+    expected = {"mle": 15.32, "minimax": 14.60, "erm": [11.52, 8.35, 5.68, 3.71, 2.39]}
     run, _ = load_results(EXPERIMENTS / "results" / "sample_size.json")
-    found = measure_regret("neural", [method], n=n, priors=run["baseline_priors"], seed=run.seed)[
-        method
-    ].mean()
-    assert found == pytest.approx(expected, rel=0.05)
-    shown = saved("sample_size", "baselines", "family", "method", "n")["mean"]["neural", method, n]
-    assert found == pytest.approx(shown, rel=1e-3)
+    shown = saved("sample_size", "baselines", "family", "method", "n")["mean"]["neural"]
+    found = measure_regret(
+        "neural", list(expected), n=512, priors=run["baseline_priors"], seed=run.seed
+    ).mean()
+    for method, values in expected.items():
+        assert found[method] == pytest.approx(shown[method, 512], rel=1e-3)
+        assert shown[method].to_numpy() == pytest.approx(values, rel=0.05)
 
 
 def test_the_raw_counts_regret_on_the_worst_prior():
@@ -161,10 +159,14 @@ def test_the_readme_quotes_the_saved_results(monkeypatch):
     readme, shell = Path("../README.md").read_text(encoding="utf-8"), {"np": np}
     cells = json.loads(Path("index.ipynb").read_text(encoding="utf-8"))["cells"]
     quoted = []
-    for source in ("".join(cell["source"]) for cell in cells if "figures" in cell["metadata"].get("tags", [])):
+    for source in (
+        "".join(cell["source"]) for cell in cells if "figures" in cell["metadata"].get("tags", [])
+    ):
         if "eval: false" not in source:
             exec(source, shell)
             quoted += shell.get("rows", {}).items()
     assert quoted
     for name, values in quoted:
-        assert " | ".join([name, *values]) in " ".join(readme.replace("’", "'").split()), "Run nbs/index.ipynb, then make export"
+        assert " | ".join([name, *values]) in " ".join(readme.replace("’", "'").split()), (
+            "Run nbs/index.ipynb, then make export"
+        )

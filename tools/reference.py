@@ -67,7 +67,7 @@ class Entry:
         )
         options = {"warnings": False, "returns_multiple_items": False, "returns_named_value": False}
         found: dict[str, list[Any]] = {}
-        for part in griffe.Docstring(text or "").parse("google", **options):  # type: ignore[arg-type]
+        for part in griffe.Docstring(text or "").parse("google", **options):
             found.setdefault(part.kind.value, []).extend(
                 part.value if isinstance(part.value, list) else [part.value]
             )
@@ -182,7 +182,7 @@ def call(entry: Entry) -> str:
     assert entry.signature is not None
     if len(line := f"{entry.name}{entry.signature}") <= WIDTH:
         return line
-    parts = []
+    parts: list[str] = []
     for each in entry.signature.parameters.values():
         if each.kind is each.KEYWORD_ONLY and not any(re.match(r"\*(?!\*)", part) for part in parts):
             parts.append("*")
@@ -227,7 +227,7 @@ def body(entry: Entry) -> list[str]:
 def chapter(entry: Entry) -> str:
     """The notebook that exports the entry, as its module's header names it."""
     text = Path(inspect.getfile(entry.thing)).read_text(encoding="utf-8")
-    return re.findall(r"File to edit: [./]*nbs/(\S+\.ipynb)", text)[0]
+    return str(re.findall(r"File to edit: [./]*nbs/(\S+\.ipynb)", text)[0])
 
 
 def anchor(member: Entry) -> str:
