@@ -123,4 +123,4 @@ def test_ranks_and_discoveries_take_the_fit():
     fit, same = binomial.fit(successes, 50), eb.fit(successes, trials=50, method="beta")
     assert_allclose(fit.mean, same.mean)
     pd.testing.assert_frame_equal(eb.ranks(fit), eb.ranks(same))
-    assert eb.discoveries(fit, 0.4, fdr=0.01).flagged.tolist() == [False, True, False, False, True]
+    assert sorted(eb.discoveries(fit, 0.4, fdr=0.01).index) == ["b", "e"]

@@ -18,7 +18,7 @@ from ..base.notices import Notice
 from .atoms import Atoms, atoms_at, move, polished, rough_atoms
 from .gradient import SPACING, Landscape, climb, high_points, scan_of
 from .protocol import Estimate
-from .truncated import grid_fits, incomplete_npmle, listed_rows
+from .truncated import grid_for, incomplete_npmle, listed_rows
 from ..families.bins import binned
 from ..families.counts import Counts
 from ..priors.mixture import DiscretePrior, make_prior
@@ -87,14 +87,14 @@ class TooWideError(InputError):
     """The counts cover too many standard deviations for the NPMLE."""
 
 
-def _landscape(rows: Counts, widest: float) -> Landscape:
-    scan, most = scan_of(rows), min(widest / SPACING, MOST_CELLS / len(rows))
-    if len(scan) > most:
+def _narrow_enough(points: Floats, rows: Counts, widest: float) -> Floats:
+    cells = MOST_CELLS if rows.family.complete else MOST_CELLS / 4  # a window needs several matrices at once
+    if len(points) > (most := min(widest / SPACING, cells / len(rows))):
         raise TooWideError(
             f"These counts are too widely spread for 'npmle': {len(rows):,} distinct rows cover more than "
             f"{SPACING * most:,.0f} standard deviations of noise. Use 'auto' or 'conjugate'"
         )
-    return Landscape(rows, scan)
+    return points
 
 # %% ../../nbs/estimators/npmle.ipynb #ce2a2e30
 def _at_ends(land: Landscape, atoms: Atoms) -> Floats:
@@ -108,12 +108,8 @@ def solve_npmle(
 ) -> tuple[DiscretePrior, float, int]:
     """The NPMLE of observed rows, its duality gap and the iterations used."""
     if not rows.family.complete:
-        if not grid_fits(rows, tolerance):
-            raise TooWideError(
-                "This incomplete table is too widely spread for 'npmle'. Use 'auto' or 'conjugate'"
-            )
-        return incomplete_npmle(rows, tolerance)
-    land, slack = _landscape(rows, widest), tolerance / rows.n
+        return incomplete_npmle(rows, _narrow_enough(grid_for(rows, tolerance), rows, widest), tolerance)
+    land, slack = Landscape(rows, _narrow_enough(scan_of(rows), rows, widest)), tolerance / rows.n
     if len(land.scan) == 1:  # every row has the same raw rate
         return DiscretePrior([rows.pooled_rate], family=rows.family.name), 0.0, 1
     atoms, excess, rounds = _search(land, _start(land, start, slack), slack)

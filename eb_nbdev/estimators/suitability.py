@@ -63,12 +63,9 @@ def exposure_trend(prior: Prior, rows: Counts) -> float:
     if not rows.family.complete or rows.exposure.max() < (1 + 1e-9) * rows.exposure.min():
         return 0.0
     rows = binned(rows, floor=kernel_width(prior) / 16)
-    posterior, size = posterior_of(prior, rows), np.log(rows.exposure)
-    score = rows.count - rows.exposure * posterior.mean
-    modelled = (
-        rows.exposure * rows.family.noise(posterior.mean, posterior.sd**2)
-        - (rows.exposure * posterior.sd) ** 2
-    )
+    mean, sd = posterior_of(prior, rows).ask(lambda rates: [rates.mean, rates.sd])
+    score, size = rows.count - rows.exposure * mean, np.log(rows.exposure)
+    modelled = rows.exposure * rows.family.noise(mean, sd**2) - (rows.exposure * sd) ** 2
 
     def z(variance: Floats) -> float:
         information = rows.frequency * np.maximum(variance, 1e-200)
