@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
+    from eb_nbdev.estimators.conjugate import Conjugate as Conjugate
     from eb_nbdev.estimators.erm import ERM as ERM
     from eb_nbdev.estimators.gamma import Gamma as Gamma
     from eb_nbdev.estimators.mle import MLE as MLE
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from eb_nbdev.priors.mixture import Prior as Prior
     from eb_nbdev.show.report import report as report
     from eb_nbdev.tables.comparison import compare as compare
+    from eb_nbdev.tables.events import count_events as count_events
     from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
     from eb_nbdev.tables.table import fit_groups as fit_groups
@@ -49,6 +51,8 @@ if TYPE_CHECKING:
 # %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
     "fitting.fit": ["fit"],
+    "estimators.conjugate": ["Conjugate"],
+    "tables.events": ["count_events"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],

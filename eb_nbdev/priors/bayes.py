@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from .knots import Knots, place_knots
 from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, Indices
@@ -19,6 +18,7 @@ from ..families.counts import scaled
 from ..families.family import Family
 from ..families.poisson import POISSON
 from .components import NEGLIGIBLE, Mixtures, joined, picked
+from .knots import Knots, place_knots
 from .posterior import Posterior, Question
 
 # %% ../../nbs/priors/bayes.ipynb #5197d6cf
@@ -96,7 +96,7 @@ class Updated(_Exact):
 
     @property
     def log_marginal(self) -> Floats:
-        if self._knots is None:
+        if self._knots is None or not self._family.whole:  # parabolas run along one coordinate only
             return super().log_marginal
         knots, there = self._knots
         values, halfway = there.log_marginal, _Exact(self._prior, *knots.middles, self._family).log_marginal
