@@ -1,4 +1,4 @@
-"""Groups, matrices, decisions, comparisons and plots."""
+"""Groups, matrices, decisions and comparisons."""
 
 import tracemalloc
 import warnings
@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
 
@@ -200,7 +199,7 @@ def test_clear_differences_give_exact_ranks():
 
 def test_thinning_keeps_every_event_and_unit_and_deals_fairly():
     count, units = np.array([0, 3, 3, 500]), np.array([10**12, 10**6, 2, 1])
-    source, dealt, copies = POISSON.split(count, units, 4, np.random.default_rng(0))
+    source, dealt, _, copies = POISSON.split(count, np.ones(4), units, 4, np.random.default_rng(0))
     assert_array_equal(dealt.sum(axis=1), count[source])
     assert_array_equal(np.bincount(source, copies), units)
     for fold in dealt[source == 1].T:
@@ -254,26 +253,3 @@ def test_the_methods_compared_suit_the_exposures():
     assert {"robbins", "erm", "t24r"} < set(
         eb.compare(counts, groups=exposure, exposure=exposure, folds=2).index
     )
-
-
-@pytest.mark.parametrize("method", ["auto", "npmle"])
-@pytest.mark.parametrize(
-    ("counts", "options"),
-    [
-        ([0] * 5, {}),
-        ([0, 1, 2, 3, 4] * 20 + [10**6], {}),
-        ([0, 2, 9, 1], {"exposure": [0, 1e-6, 2e-6, 1e-3]}),
-        ([1, 9, 2, 30, 4, 0], {"covariates": {"z": [0, 1, 0, 1, 0, 1]}}),
-    ],
-    ids=["zeros", "giant", "exposures", "covariates"],
-)
-def test_every_plot_draws_on_the_axes_that_it_is_given(counts, options, method):
-    fit, kinds = (
-        eb.fit(counts, method=method, **options),
-        ["shrinkage", "prior", "top", "funnel", "rootogram"],
-    )
-    for ax, kind in zip(Figure().subplots(5), kinds, strict=True):
-        with warnings.catch_warnings(action="error"):
-            assert fit.plot(ax, kind=kind) is ax
-        assert ax.has_data() and ax.get_xlabel() and np.isfinite([ax.get_xlim(), ax.get_ylim()]).all()
-    assert "The highest rates" in fit._repr_html_()

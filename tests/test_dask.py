@@ -66,6 +66,22 @@ def test_one_list_of_discoveries_for_all_the_partitions(options):
     assert_same(result, expected, rtol=1e-4)
 
 
+@pytest.mark.parametrize("family", ["binomial", "normal", "ranges"])
+def test_the_other_families(family):
+    rng, frame = np.random.default_rng(0), policies(1500).sort_values("claims", ignore_index=True)
+    frame["n"] = frame.claims + rng.integers(0, 20, 1500)
+    frame["y"] = rng.normal(frame.claims / 3 - 2, frame.years)
+    frame["cell"] = frame.claims.astype(str).mask(
+        frame.claims < 3, "<3"
+    )  # so only early partitions have ranges
+    options = {
+        "binomial": {"count": "claims", "trials": "n", "threshold": 0.4, "predict": 10},
+        "normal": {"estimate": "y", "se": "years", "threshold": 0, "predict": "years"},
+        "ranges": {"count": "cell", "exposure": "years", "threshold": 5},
+    }[family]
+    assert_same(*both(frame, by="region", method="conjugate", fdr=0.1, **options), rtol=1e-4)
+
+
 def with_traits(n=6000):
     rng, frame = np.random.default_rng(1), policies(n)
     frame = frame.assign(age=rng.uniform(20, 70, n), make=pd.Categorical(rng.integers(4, size=n)))

@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import Floats, check_exposure
+from ..base.checks import Floats
 from ..base.display import readable
 from ..base.notices import Notice, gathered
 from ..fitting.decisions import prob_beyond, screen
+from ..fitting.fitted import named
 from ..fitting.prediction import Prediction
 from ..fitting.ranking import ranks
 from ..fitting.result import inside
@@ -41,6 +42,11 @@ def _rates(groups: Sequence[Group], level: float) -> Columns:
     return {"rate": _joined(fit.mean for fit in fits)}
 
 
+def _signs(groups: Sequence[Group]) -> Columns:
+    found = [named(inside(group.fit), {}) for group in groups]
+    return {name: _joined(each[name] for each in found) for name in found[0]}
+
+
 def _methods(groups: Sequence[Group]) -> Any:
     code, names = pd.factorize(np.array([group.fit.method for group in groups], object))
     return pd.Index(list(names)).array.take(np.repeat(code, [len(group.rows) for group in groups]))
@@ -52,6 +58,8 @@ def _against_baseline(rates: Columns, groups: Sequence[Group], spec: Spec) -> Co
     if not ratios:
         return {"baseline": _joined(fit.baseline for fit in fits)} if panel else {}
     baseline = _joined(fit.baseline for fit in fits)
+    if spec.signed:
+        return {"baseline": baseline, "difference": rates["rate"] - baseline}
     ends = {"": rates["rate"]}
     if spec.excess:
         ends |= {f"_{end}": rates[end] for end in ("lower", "upper") if end in rates}
@@ -67,11 +75,14 @@ def _against_baseline(rates: Columns, groups: Sequence[Group], spec: Spec) -> Co
 def _limit(group: Group, spec: Spec) -> Any:
     """The threshold of each of the group's units, or None if there is no baseline to multiply."""
     assert spec.threshold is not None
-    if spec.relative:
-        baseline = inside(group.units).baseline
-        return spec.threshold * baseline if np.any(baseline) else None
-    shared_ratio = spec.unit is not None and spec.period is None and spec.traits
-    return spec.threshold if shared_ratio else spec.threshold / (spec.per or 1)
+    rate = spec.threshold / (spec.per or 1)
+    if not spec.relative:
+        shared_ratio = spec.unit is not None and spec.period is None and spec.traits and not spec.signed
+        return spec.threshold if shared_ratio else rate
+    baseline = inside(group.units).baseline
+    if np.isin(baseline, spec.family.bounds).all():
+        return None
+    return baseline + rate if spec.signed else spec.threshold * baseline
 
 
 def _evidence(groups: Sequence[Group], limits: Sequence[Any], spec: Spec) -> tuple[Columns, list[Notice]]:
@@ -94,8 +105,9 @@ def flags(groups: Sequence[Group], spec: Spec) -> tuple[Columns, list[Notice]]:
     found = {name: _for_rows(values, groups) for name, values in found.items()}
     if spec.fdr is not None:
         found["flagged"] = pd.array(found["q_value"] <= spec.fdr, "boolean")
+    nothing = "no events" if spec.trials is None else "no successes or no failures"
     untested = Notice(
-        "no-baseline", "There are no events, and so no baseline to compare with: no unit is flagged"
+        "no-baseline", f"There are {nothing}, and so no baseline to compare with: no unit is flagged"
     )
     return found, notices + gathered([(spec.label(g.key), [] if g in limits else [untested]) for g in groups])
 
@@ -127,10 +139,8 @@ def _predictions(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> li
     if not isinstance(spec.predict, str):
         return [group.fit.predict(spec.predict) for group in groups]
     given = column(frame, spec.predict)
-    future = np.where(blank(given), 0, given.to_numpy())
-    return [
-        group.fit.predict(check_exposure(future[group.rows], frame.index[group.rows])) for group in groups
-    ]
+    future = np.where(blank(given), 1 if spec.signed else 0, given.to_numpy())  # a standard error cannot be 0
+    return [group.fit.predict(future[group.rows]) for group in groups]
 
 
 def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Columns:
@@ -138,19 +148,19 @@ def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Colu
     unknown = np.zeros(len(found), bool)
     if isinstance(spec.predict, str):
         unknown = blank(column(frame, spec.predict))[_joined(group.rows for group in groups)]
-    return {
-        name: found[name].astype(float if name == "predicted" else "Int64").mask(unknown).array
-        for name in found
-    }
+    whole = {name: "Int64" for name in found if name != "predicted" and spec.family.whole}
+    return {name: values.mask(unknown).array for name, values in found.astype(whole).items()}
 
 # %% ../../nbs/tables/answers.ipynb #4087ba9b
 def answer(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> tuple[pd.DataFrame, list[Notice]]:
     """The result columns, with a row for each of `frame`'s, and the notices that the questions raise."""
     rates, notices = _rates(groups, spec.level), list[Notice]()
-    found = rates | ({"method": _methods(groups)} if spec.unit is None else {})
+    found = rates | _signs(groups) | ({"method": _methods(groups)} if spec.unit is None else {})
     found |= _against_baseline(rates, groups, spec)
     if spec.per is not None:
-        found |= {name: spec.per * found[name] for name in (*rates, "baseline") if name in found}
+        found |= {
+            name: spec.per * found[name] for name in (*rates, "baseline", "difference") if name in found
+        }
     if spec.credibility:
         found["credibility"] = _for_rows(_joined(group.units.credibility for group in groups), groups)
     if spec.threshold is not None:
@@ -160,6 +170,7 @@ def answer(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> tuple[pd
         found |= _ranks(groups, spec.level, found.get("excess"))
     if spec.predict is not None:
         found |= _forecasts(frame, spec, groups)
+    found = {spec.family.words.rate if name == "rate" else name: values for name, values in found.items()}
     return _placed(found, _joined(group.rows for group in groups), frame.index), notices
 
 
@@ -169,7 +180,7 @@ def _placed(found: Columns, rows: Any, index: pd.Index) -> pd.DataFrame:
         source = np.full(len(index), -1)
         source[rows] = np.arange(len(rows))
         found = {
-            name: pd.api.extensions.take(values, source, allow_fill=True) for name, values in found.items()
+            name: pd.Series(values).array.take(source, allow_fill=True) for name, values in found.items()
         }
     return pd.DataFrame(found, index, copy=False)
 
@@ -191,6 +202,8 @@ class Analysis:
 
     def forecast(self) -> str:
         """The predicted total of all the units, in words."""
+        if self.spec.signed:
+            return "Each row has a forecast of its next estimate. Estimates have no total"
         parts, level = _predictions(self.frame, self.spec, self.groups), self.spec.level
         if "predicted_lower" not in self.columns:
             units = _joined(group.fit.frequency for group in self.groups)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Methods', 'compare_frame', 'verdict', 'compare']
 
-# %% ../../nbs/tables/comparison.ipynb #2b9eeefc
+# %% ../../nbs/tables/comparison.ipynb #38834058
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,86 +14,127 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..base.checks import Floats, Indices, check_exposure, check_whole
-from ..families.family import Family
-from .spec import Spec
 from tqdm import tqdm
 
-from ..base.errors import InputError, reject_rows
+from ..base.checks import Floats
+from ..base.errors import InputError
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
+from ..families.family import Family
+from ..families.names import family_of
+from ..families.poisson import POISSON
+from ..fitting.fitted import Fitted
 from ..fitting.result import inside
+from ..priors.components import Mixtures
 from ..structure.units import units_of
-from .frames import column, like, listed
-from .groups import check_some, complete_rows, fit_frame, members, unit_maker
+from .frames import blank, column, like, listed
+from .groups import check_some, complete_rows, fit_frame, members, naming, unit_maker
+from .spec import Spec
 
-# %% ../../nbs/tables/comparison.ipynb #2f6dd327
+# %% ../../nbs/tables/comparison.ipynb #b9448b00
 _COUNT, _EXPOSURE, _UNITS = "__count__", "__exposure__", "__frequency__"
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """The rows to fit, and for each fold the counts to fit and to predict."""
+    """Rows with their groups, covariates and frequencies; and arrays with a row for each fold."""
 
-    frame: pd.DataFrame
-    seen: Indices  # folds by rows
-    held: Indices
-    exposure: Floats  # of the held-out counts; 0 where there is none
+    rows: pd.DataFrame
+    family: Family
+    seen: tuple[Floats, Floats, Floats]  # counts, exposures and frequencies
+    held_family: Family
+    held: tuple[Floats, Floats]  # counts and exposures; an exposure of 0 means nothing to predict
 
+    def frame(self, fold: int) -> pd.DataFrame:
+        """The table that the methods see, as a user would have written it."""
+        count, exposure, units = (part[fold] for part in self.seen)
+        return self.rows.assign(
+            **dict(
+                zip((_COUNT, _EXPOSURE, _UNITS), (*self.family.shown(count, exposure), units), strict=True)
+            )
+        )
 
-def _second_period(rows: pd.DataFrame, future: pd.Series, exposure: pd.Series) -> _Trial:
-    known = future.notna().to_numpy()
-    held, size = np.zeros(len(rows), np.int64), np.zeros(len(rows))
-    held[known] = check_whole(future[known], "Future counts", rows.index[known])
-    size[known] = check_exposure(exposure[known], rows.index[known])
-    reject_rows(
-        (size == 0) & (held > 0), held, "A future count must be 0 where its exposure is 0", rows.index
-    )
-    return _Trial(rows, rows[_COUNT].to_numpy()[None], held[None], size)
+# %% ../../nbs/tables/comparison.ipynb #f9bdafb8
+def _second_period(rows: pd.DataFrame, family: Family, future: pd.Series, size: Any) -> _Trial:
+    known, held = ~blank(future), np.zeros((2, 1, len(rows)))
+    if not known.any():
+        raise InputError("A comparison needs at least two units with counts to predict")
+    with naming("the future period"):
+        later = units_of(future[known], np.asarray(size)[known], family=family.base, partial=True)
+    held[:, 0, known] = later.count, later.exposure
+    count, exposure, units = (rows[name].to_numpy()[None] for name in (_COUNT, _EXPOSURE, _UNITS))
+    return _Trial(rows, family, (count, exposure, units), later.table.family, (held[0], held[1]))
 
-# %% ../../nbs/tables/comparison.ipynb #a99fe843
+# %% ../../nbs/tables/comparison.ipynb #449f1b5a
 def _thinned(rows: pd.DataFrame, family: Family, folds: int, rng: np.random.Generator) -> _Trial:
-    if not isinstance(folds, int | np.integer) or folds < 2:
-        raise InputError(f"folds must be a whole number, 2 or more, but is {folds!r}")
-    rows = rows[(rows[_EXPOSURE] > 0) & (rows[_UNITS] > 0)]
-    alike = rows.groupby([name for name in rows if name != _UNITS], dropna=False, observed=True)
-    rows = alike[_UNITS].sum().reset_index()
-    source, dealt, units = family.split(rows[_COUNT].to_numpy(), rows[_UNITS].to_numpy(), folds, rng)
-    rows = rows.iloc[source].reset_index(drop=True)
-    held = rows[_EXPOSURE].to_numpy() / folds
-    rest = rows.assign(**{_EXPOSURE: held * (folds - 1), _UNITS: units})
-    return _Trial(rest, dealt.sum(axis=1) - dealt.T, dealt.T, held)
+    count, exposure, units = (rows[name].to_numpy() for name in (_COUNT, _EXPOSURE, _UNITS))
+    source, dealt, shares, units = family.split(
+        count.astype(np.int64) if family.whole else count, exposure, units, folds, rng
+    )
+    count, exposure = (
+        np.array([np.delete(part, fold, 1).sum(axis=1) for fold in range(folds)]) for part in (dealt, shares)
+    )
+    rows = rows.iloc[source].reset_index(drop=True).assign(**{_UNITS: units})
+    return _Trial(rows, family, (count, exposure, np.tile(units, (folds, 1))), family, (dealt.T, shares.T))
 
-# %% ../../nbs/tables/comparison.ipynb #0089d17c
+# %% ../../nbs/tables/comparison.ipynb #4573a993
+def _units_held_out(rows: pd.DataFrame, family: Family, folds: int, rng: np.random.Generator) -> _Trial:
+    dealt = rng.multinomial(rows[_UNITS].to_numpy(), np.full(folds, 1 / folds))
+    source, fold = np.nonzero(dealt)
+    rows, out = (
+        rows.iloc[source].reset_index(drop=True).assign(**{_UNITS: dealt[source, fold]}),
+        fold == np.arange(folds)[:, None],
+    )
+    count, exposure, units = (rows[name].to_numpy() for name in (_COUNT, _EXPOSURE, _UNITS))
+    return _Trial(
+        rows, family, (count * ~out, exposure * ~out, units * ~out), family, (count * out, exposure * out)
+    )
+
+# %% ../../nbs/tables/comparison.ipynb #aee4d402
 def _trial(
-    frame: pd.DataFrame, spec: Spec, future: str | None, future_exposure: str | None, folds: int, seed: Any
+    frame: pd.DataFrame, spec: Spec, future: str | None, future_size: str | None, folds: int, seed: Any
 ) -> _Trial:
     complete = complete_rows(frame, spec)
     check_some(len(frame), len(complete))
     frame = frame.iloc[complete]
     units = unit_maker(frame, spec)(np.arange(len(frame)))
-    data = {
-        _COUNT: units.count.astype(np.int64),
-        _EXPOSURE: units.exposure,
-        _UNITS: units.frequency.astype(np.int64),
-    }
+    data, family = (
+        {_COUNT: units.count, _EXPOSURE: units.exposure, _UNITS: units.frequency.astype(np.int64)},
+        units.table.family,
+    )
     rows = pd.DataFrame(
         data | {name: column(frame, name).array for name in (*spec.by, *spec.traits)}, frame.index
     )
     if future is not None:
-        exposure = rows[_EXPOSURE] if future_exposure is None else column(frame, future_exposure)
-        return _second_period(rows, column(frame, future), exposure)
-    if future_exposure is not None:
+        name = spec.size if future_size is None else future_size
+        return _second_period(
+            rows, family, column(frame, future), units.exposure if name is None else column(frame, name)
+        )
+    if future_size is not None:
         raise InputError("A future exposure needs the future counts that go with it")
-    return _thinned(rows, spec.family, folds, np.random.default_rng(seed))
+    if not isinstance(folds, int | np.integer) or folds < 2:
+        raise InputError(f"folds must be a whole number, 2 or more, but is {folds!r}")
+    rows = rows[(rows[_EXPOSURE] > 0) & (rows[_UNITS] > 0)]
+    alike = rows.groupby([name for name in rows if name != _UNITS], dropna=False, observed=True)
+    divide = _thinned if family.complete else _units_held_out
+    return divide(alike[_UNITS].sum().reset_index(), family, folds, np.random.default_rng(seed))
 
-# %% ../../nbs/tables/comparison.ipynb #6dcd3cf9
+# %% ../../nbs/tables/comparison.ipynb #090eac31
 Methods = str | Sequence[str | Estimator] | Mapping[str, str | Estimator] | None
 
 
-def _contenders(methods: Methods, equal_exposures: bool) -> dict[str, Estimator]:
-    if methods is None:
-        methods = ["auto", "npmle", "gamma", "mle", *(["t24r", "robbins", "erm"] if equal_exposures else [])]
+def _usual(trial: _Trial, spec: Spec) -> list[str]:
+    exposure, plain = trial.rows[_EXPOSURE].to_numpy(), not spec.covariates and not spec.log_exposure
+    equal = all(np.ptp(exposure[rows]) == 0 for rows in members(trial.rows, spec).values())
+    methods = ["auto", "npmle", trial.family.words.conjugate] + ["mle"] * (
+        trial.family.complete and trial.held_family.complete
+    )
+    return methods + ["t24r", "robbins", "erm"] * (
+        plain and equal and trial.family == trial.held_family == POISSON
+    )
+
+
+def _contenders(methods: Methods) -> dict[str, Estimator]:
     if isinstance(methods, Mapping):
         named = {name: estimator_for(method) for name, method in methods.items()}
     else:
@@ -105,20 +146,44 @@ def _contenders(methods: Methods, equal_exposures: bool) -> dict[str, Estimator]
         raise InputError("Give one or more methods, or a dictionary from your own names to methods")
     return named
 
-# %% ../../nbs/tables/comparison.ipynb #e3c9c7c6
+# %% ../../nbs/tables/comparison.ipynb #bcb23d87
+def _log_loss(fitted: Fitted, family: Family, count: Floats, exposure: Floats) -> Floats:
+    def chance(rates: Mixtures, count: Floats, exposure: Floats) -> Floats:
+        kernels = (rates.spread(exposure), rates.location, rates.dispersion)
+        cell = rates.average(np.exp(family.log_likelihood(rates.spread(count), *kernels)))
+        return cell if family.complete else cell / np.maximum(rates.average(family.listed(*kernels)), 1e-300)
+
+    return -np.log(np.maximum(fitted.posterior.ask(chance, count, exposure), 1e-300))
+
+
+def _row_losses(fitted: Fitted, family: Family, count: Floats, exposure: Floats) -> Floats:
+    """Each row's squared error for each unit of exposure, and its log loss; NaN for one that cannot be had."""
+    fitted, losses = (
+        Fitted(fitted.model, replace(fitted.units, ahead=exposure)),
+        np.full((2, len(count)), np.nan),
+    )
+    if family.complete:
+        losses[0] = (count - exposure * fitted.mean) ** 2 / np.where(exposure > 0, exposure, 1)
+    if fitted.prior_or_none is not None or not family.complete:
+        losses[1] = _log_loss(fitted, family, count, exposure)
+    return losses
+
+# %% ../../nbs/tables/comparison.ipynb #d9118f70
 def _losses(trial: _Trial, spec: Spec, bar: Any) -> tuple[Floats, str]:
-    """Each row's squared error and log loss, NaN if it was not fitted; and the method's first notice."""
-    losses, texts = np.full((len(trial.seen), 2, len(trial.frame)), np.nan), []
-    for loss, seen, held in zip(losses, trial.seen, trial.held, strict=True):
-        groups, notices = fit_frame(trial.frame.assign(**{_COUNT: seen}), spec)
-        for group in groups:
-            rows, forecast = group.rows, group.fit.predict(trial.exposure[group.rows])
-            loss[0, rows] = (held[rows] - np.asarray(forecast.mean)) ** 2
-            if inside(group.fit).prior_or_none is not None:
-                loss[1, rows] = -np.log(np.maximum(np.asarray(forecast.pmf(held[rows])), 1e-300))
+    """Each row's two losses and its held-out exposure, over the folds that score it; and the first notice."""
+    totals, folds, texts = np.zeros((3, len(trial.rows))), np.zeros(len(trial.rows)), []
+    for fold, (count, exposure) in enumerate(zip(*trial.held, strict=True)):
+        groups, notices = fit_frame(trial.frame(fold), spec)
+        for rows, fitted in ((group.rows, inside(group.fit)) for group in groups):
+            losses, scored = (
+                _row_losses(fitted, trial.held_family, count[rows], exposure[rows]),
+                exposure[rows] > 0,
+            )
+            totals[:, rows] += np.where(scored, [*losses, exposure[rows]], 0)
+            folds[rows] += scored
         texts += [notice.text for notice in notices]
         bar.update()
-    return losses.mean(axis=0), texts[0] if texts else ""
+    return totals / np.maximum(folds, 1), texts[0] if texts else ""
 
 # %% ../../nbs/tables/comparison.ipynb #6c62f754
 def _standard_error(values: Floats, units: Floats) -> float:
@@ -130,7 +195,11 @@ def _scores(losses: dict[str, Floats], units: Floats) -> pd.DataFrame:
     means = pd.DataFrame(
         {name: loss @ units / units.sum() for name, loss in losses.items()}, ["mse", "log"]
     ).T
-    rmse, best, surest = np.sqrt(means.mse), means.mse.idxmin(), means.log.fillna(np.inf).idxmin()
+    rmse, best, surest = (
+        np.sqrt(means.mse),
+        means.mse.fillna(np.inf).idxmin(),
+        means.log.fillna(np.inf).idxmin(),
+    )
     scores = {
         name: {
             "rmse": rmse[name],
@@ -147,21 +216,19 @@ def _scores(losses: dict[str, Floats], units: Floats) -> pd.DataFrame:
 
 # %% ../../nbs/tables/comparison.ipynb #2b17eec1
 def _weighed(losses: dict[str, Floats], trial: _Trial) -> pd.DataFrame:
-    """The scores on the rows that have a count to predict, each squared error over its share of exposure."""
-    units = trial.frame[_UNITS].to_numpy(float)
-    scored = (trial.exposure > 0) & (units > 0) & ~np.isnan(next(iter(losses.values()))[0])
-    units, exposure = units[scored], trial.exposure[scored]
-    if units.sum() < 2:
+    """The scores of the rows that have something to predict, with errors in the unit of a typical row's value."""
+    units, exposure = trial.rows[_UNITS].to_numpy(float), next(iter(losses.values()))[2]
+    scored = (exposure > 0) & (units > 0)
+    if units[scored].sum() < 2:
         raise InputError("A comparison needs at least two units with counts to predict")
-    weights = np.stack([np.average(exposure, weights=units) / exposure, np.ones(len(units))])
-    return _scores({name: weights * loss[:, scored] for name, loss in losses.items()}, units)
+    typical = np.average(exposure[scored], weights=units[scored])
+    scale = np.array([[typical if trial.family.whole else 1 / typical], [1]])
+    return _scores({name: scale * loss[:2, scored] for name, loss in losses.items()}, units[scored])
 
-# %% ../../nbs/tables/comparison.ipynb #4b02bc58
+# %% ../../nbs/tables/comparison.ipynb #15d48e88
 def _run(trial: _Trial, spec: Spec, methods: Methods, progress: bool) -> pd.DataFrame:
-    exposure = trial.frame[_EXPOSURE].to_numpy()
-    equal = all(np.ptp(exposure[rows]) == 0 for rows in members(trial.frame, spec).values())
-    contenders = _contenders(methods, equal and not spec.covariates and not spec.log_exposure)
-    losses, notes, failures, total = {}, {}, [], len(contenders) * len(trial.seen)
+    contenders = _contenders(_usual(trial, spec) if methods is None else methods)
+    losses, notes, failures, total = {}, {}, [], len(contenders) * len(trial.seen[0])
     with tqdm(total=total, desc="comparing", unit="fit", delay=2, leave=False, disable=not progress) as bar:
         for name, estimator in contenders.items():
             try:
@@ -173,9 +240,17 @@ def _run(trial: _Trial, spec: Spec, methods: Methods, progress: bool) -> pd.Data
     if failures and (methods is not None or not losses):
         raise failures[0]
     table = _weighed(losses, trial).reindex(list(contenders)).assign(note=pd.Series(notes))
-    return table.sort_values("rmse", kind="stable").rename_axis("method")
+    return table.sort_values(["rmse", "log_loss"], kind="stable").rename_axis("method")
 
-# %% ../../nbs/tables/comparison.ipynb #82370ea5
+# %% ../../nbs/tables/comparison.ipynb #162bf331
+def _roles(family: Family) -> dict[str, Any]:
+    return {
+        "count" if family.whole else "estimate": _COUNT,
+        family.words.exposure: _EXPOSURE,
+        "frequency": _UNITS,
+    }
+
+
 def compare_frame(
     frame: pd.DataFrame,
     spec: Spec,
@@ -189,23 +264,19 @@ def compare_frame(
     """`compare`, for a table and the names of its columns. The method and the questions of `spec` play no part."""
     if spec.unit is not None:
         raise InputError("Methods are compared on one row a unit. For a panel, use fit_panel(...).backtest()")
-    if spec.count is None or not spec.family.complete:
-        raise InputError("Methods cannot be compared on an incomplete table")
+    if spec.value is None:
+        raise InputError("Methods cannot be compared on units that have no counts")
     trial = _trial(frame, spec, future, future_exposure, folds, seed)
-    model = {
-        "by": spec.by,
-        "covariates": spec.traits,
-        "log_exposure": spec.log_exposure,
-        "missing": spec.missing,
-    }
-    columns = {"count": _COUNT, "exposure": _EXPOSURE, "frequency": _UNITS}
-    return _run(trial, Spec.of(columns | model | {"progress": False}), methods, spec.progress)
+    model = {name: getattr(spec, name) for name in ("by", "log_exposure", "truncate", "censor", "missing")}
+    options = _roles(trial.family) | model | {"covariates": spec.traits, "progress": False}
+    return _run(trial, Spec.of(options), methods, spec.progress)
 
-
+# %% ../../nbs/tables/comparison.ipynb #90b9d0bc
 def verdict(scores: pd.DataFrame) -> str:
     """What a comparison shows, in a sentence."""
-    others = scores.iloc[1:].dropna(subset="rmse")
-    close = others.behind <= 2 * others.behind_se
+    gap = "behind" if scores.rmse.notna().any() else "log_behind"
+    others = scores.iloc[1:].dropna(subset=gap)
+    close = others[gap] <= 2 * others[f"{gap}_se"]
     clauses = [f"{scores.index[0]} predicted best"]
     clauses += [f"within two standard errors of it: {', '.join(others.index[close])}"] if close.any() else []
     clauses += [f"clearly behind: {', '.join(others.index[~close])}"] if not close.all() else []
@@ -216,6 +287,8 @@ def compare(
     counts: Any,
     exposure: Any = None,
     *,
+    trials: Any = None,
+    se: Any = None,
     frequency: Any = None,
     future: Any = None,
     future_exposure: Any = None,
@@ -223,6 +296,8 @@ def compare(
     groups: Any = None,
     covariates: Any = None,
     log_exposure: bool = False,
+    truncate: tuple[int | None, int | None] | None = None,
+    censor: int | None = None,
     folds: int = 5,
     seed: int | np.random.Generator = 0,
     progress: bool = True,
@@ -230,17 +305,23 @@ def compare(
     """Score the methods on your own counts, by how well each predicts counts that it has not seen.
 
     Args:
-        counts: Whole numbers, zero or more, one for each row.
+        counts: Whole numbers or ranges such as `"<5"`, one for each row; successes with `trials`, estimates with `se`.
         exposure: Each row's time, population or opportunities; 1 if absent.
+        trials: Each row's number of trials, for proportions.
+        se: Each estimate's standard error, for effects.
         frequency: How many units each row stands for; 1 if absent.
         future: Each row's count in a second period. A missing one is fitted but not scored. Without `future`, each
-            event is sent to a fold at random, and each fold is predicted from the others.
-        future_exposure: The exposures of that second period; by default, `exposure` again.
-        methods: Names or estimators, or a dictionary from your own names to them. By default `auto`, `npmle`, `gamma`
-            and `mle`, and where exposures are equal also `t24r`, `robbins` and `erm`. A repeated name is numbered.
+            event is sent to a fold at random, and each fold is predicted from the others. In an incomplete table
+            whole units are sent to the folds.
+        future_exposure: The exposures, trials or standard errors of that second period; by default, the same again.
+        methods: Names or estimators, or a dictionary from your own names to them. By default `auto`, `npmle`, the
+            conjugate prior and `mle`, and for counts with equal exposures also `t24r`, `robbins` and `erm`. A repeated
+            name is numbered.
         groups: A label for each row. Each label gets a prior of its own.
         covariates: A table of what else is known about each row.
         log_exposure: Whether the logarithm of the exposure is a covariate.
+        truncate: The least and greatest count that the table could list.
+        censor: A top count that means "this many or more".
         folds: The number of folds that the events are dealt into.
         seed: A seed or generator for that dealing.
         progress: Whether a long job shows a progress bar.
@@ -248,22 +329,23 @@ def compare(
     Returns:
         A row for each `method`, best first: a pandas frame, or a polars or Arrow table if `counts` is a column of one.
         `rmse` is the root mean squared error of the predictions, and `behind` its distance from the best. `log_loss`
-        and `log_behind` are the same for minus the log probability, and need a prior. Columns ending in `_se` are
+        and `log_behind` are the same for minus the log probability, and need a prior. They alone are
+        given where the counts to predict are incomplete. Columns ending in `_se` are
         standard errors. `note` is the method's first warning, or why it could not run.
     """
-    units = units_of(counts, exposure, frequency=frequency, covariates=covariates)
+    family, exposure = family_of(exposure, trials, se)
+    units = units_of(counts, exposure, frequency=frequency, covariates=covariates, family=family)
     index = pd.RangeIndex(len(units)) if units.index is None else units.index
     traits = pd.DataFrame(index=index) if units.covariates is None else units.covariates.set_axis(index)
-    data = {_COUNT: units.count, _EXPOSURE: units.exposure, _UNITS: units.frequency}
+    value, size = units.table.family.shown(units.count, units.exposure)
+    data = {_COUNT: value, _EXPOSURE: size, _UNITS: units.frequency}
     names: dict[str, Any] = {}
     for name, values in {"future": future, "future exposure": future_exposure, "group": groups}.items():
         if values is not None:
             names[name] = name if name not in traits else f"{name} (as given)"
             data[names[name]] = np.broadcast_to(np.asarray(units.aligned(values, name)), len(units))
     options = {"by": names.get("group"), "covariates": traits.columns, "log_exposure": log_exposure}
-    spec = Spec.of(
-        options | {"count": _COUNT, "exposure": _EXPOSURE, "frequency": _UNITS, "progress": progress}
-    )
+    spec = Spec.of(_roles(family) | options | {"truncate": truncate, "censor": censor, "progress": progress})
     later = {"future": names.get("future"), "future_exposure": names.get("future exposure")}
     return like(
         counts, compare_frame(traits.assign(**data), spec, **later, methods=methods, folds=folds, seed=seed)

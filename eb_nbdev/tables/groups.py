@@ -9,7 +9,7 @@ __all__ = ['BATCH_GROUPS', 'BATCH_ROWS', 'Sample', 'complete_rows', 'check_some'
 # %% ../../nbs/tables/groups.ipynb #f8cfea2b
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,10 @@ from ..base.errors import InputError
 from ..base.notices import Notice, gathered
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
+from ..families.counts import check_frequency
 from ..fitting.fit import fit_samples
 from ..fitting.result import Fit, applied
-from ..structure.units import Units, units_of
+from ..structure.units import Units, units_of, unseen_units
 from .frames import blank, column
 from .spec import Spec
 
@@ -70,18 +71,21 @@ def members(frame: pd.DataFrame, spec: Spec) -> dict[Any, Indices]:
 # %% ../../nbs/tables/groups.ipynb #caa82ea7
 def unit_maker(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
     """A function from the positions of some rows to their units, of which none need have been observed."""
-    named = {"counts": spec.count, "exposure": spec.exposure, "frequency": spec.frequency}
-    arrays = {role: column(frame, name).to_numpy() for role, name in named.items() if name is not None}
-    if spec.count is None:
-        arrays |= dict.fromkeys(("counts", "exposure"), np.zeros(len(frame)))
+    named = (spec.value, spec.size, spec.frequency)
+    arrays = [None if name is None else column(frame, name).to_numpy() for name in named]
     traits = pd.DataFrame({name: column(frame, name).array for name in spec.traits}, frame.index)
 
     def units_at(rows: Indices) -> Units:
         at = slice(None) if len(rows) == len(frame) else rows
-        given = {role: values[at] for role, values in arrays.items()}
-        counts = pd.Series(given.pop("counts"), frame.index[at], copy=False)
-        covariates = traits.iloc[at] if len(traits.columns) else None
-        return units_of(counts, **given, covariates=covariates, family=spec.family, partial=True)
+        value, size, frequency = (None if values is None else values[at] for values in arrays)
+        index, covariates = frame.index[at], traits.iloc[at] if len(traits.columns) else None
+        if value is None:
+            units = None if frequency is None else check_frequency(frequency, len(rows), index)
+            return replace(unseen_units(len(rows), index, covariates, spec.family), given_frequency=units)
+        labelled = pd.Series(value, index, copy=False)
+        return units_of(
+            labelled, size, frequency=frequency, covariates=covariates, family=spec.family, partial=True
+        )
 
     return units_at
 

@@ -14,7 +14,7 @@ import dask
 import numpy as np
 import pandas as pd
 
-from ..base.checks import Floats
+from ..base.checks import Floats, as_numbers
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.methods import estimator_for
@@ -75,11 +75,13 @@ class _Survey(NamedTuple):
 
 
 def _survey(number: int, part: pd.DataFrame, spec: Spec) -> _Survey:
-    def numbers(name: str | None) -> Any:
-        values = pd.Series(1.0, part.index) if name is None else pd.to_numeric(part[name], errors="coerce")
-        return values.to_numpy(float, na_value=0)
-
-    exposure, found = np.where(numbers(spec.frequency) > 0, numbers(spec.exposure), 0), members(part, spec)
+    found, exposure = members(part, spec), np.ones(len(part))
+    if found and spec.size is not None:
+        rows = np.concatenate(list(found.values()))
+        sizes = part[spec.size].to_numpy()[rows]
+        exposure[rows] = spec.family.read(np.zeros(len(rows), int), sizes, part.index[rows])[1]
+    if spec.frequency is not None:
+        exposure *= as_numbers(part[spec.frequency].to_numpy()) > 0
     groups = {key: (len(rows), float(exposure[rows].max())) for key, rows in found.items()}
     return _Survey(len(part), groups, part.iloc[[rows[0] for rows in found.values()]])
 
@@ -108,8 +110,14 @@ def _plan(surveys: Sequence[_Survey], spec: Spec) -> _Plan:
     if spec.traits or spec.log_exposure or any(inside(fit).model.relative for fit in spec.earlier):
         share = {key: min(1.0, SAMPLE_ROWS / rows) for key, rows in size.items()}
         buckets = max(buckets, sum(min(rows, SAMPLE_ROWS) for rows in size.values()) // SAMPLE_ROWS)
+    exact = (
+        spec.value is not None and surveys[0].examples[spec.value].dtype.kind in "biuf"
+    )  # text may hold ranges
     takes_bins = spec.reuse is not None or getattr(estimator_for(spec.method), "takes_bins", False)
-    buckets, anchor = min(buckets, len(size)), largest if takes_bins and spec.family.complete else {}
+    buckets, anchor = (
+        min(buckets, len(size)),
+        largest if takes_bins and exact and spec.family.complete else {},
+    )
     return _Plan({key: at % buckets for at, key in enumerate(size)}, buckets, share, anchor)
 
 # %% ../../nbs/tables/partitions.ipynb #8820c84b
@@ -153,9 +161,7 @@ def _as_units(whole: Counts | pd.DataFrame, spec: Spec) -> Units:
         raise InputError(
             f"Positive exposures must be within a factor of {MAX_EXPOSURE_SPREAD:g} of the largest"
         )
-    return Units(
-        whole, np.arange(len(whole)), given_frequency=whole.frequency, exposed=spec.exposure is not None
-    )
+    return Units(whole, np.arange(len(whole)), given_frequency=whole.frequency, exposed=spec.size is not None)
 
 # %% ../../nbs/tables/partitions.ipynb #8832ba24
 class _Learned(NamedTuple):
@@ -185,7 +191,11 @@ def _learn(wholes: dict[Any, Any], spec: Spec) -> dict[Any, _Learned]:
                     f"With covariates, a Dask table needs a method that has a prior, not {fit.method!r}"
                 )
             table = fitted.units.table
-        learned[key] = _Learned(fitted.model, fitted.origin, table)
+        learned[key] = _Learned(
+            fitted.model.remembering(fitted.units) if spec.reuse is None else fitted.model,
+            fitted.origin,
+            table,
+        )
     return learned
 
 # %% ../../nbs/tables/partitions.ipynb #e08d1241
@@ -274,7 +284,9 @@ def fit_partitions(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
     if spec.ranks:
         raise InputError("Ranks need the table in memory; select the columns and compute them")
     meta = frame._meta  # noqa: SLF001
-    check_free(meta.columns, [spec.prefix + name for name in ("rate", "method")])  # before the long part
+    check_free(
+        meta.columns, [spec.prefix + name for name in (spec.family.words.rate, "method")]
+    )  # before the long part
     surveys = dask.compute(*_over_partitions(frame, spec, _survey))
     learned, notices = _learn_all(frame, spec, _plan(surveys, spec))
     blank = _blank(surveys, spec, learned)

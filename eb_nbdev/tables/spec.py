@@ -18,8 +18,9 @@ from ..base.checks import check_probability
 from ..base.errors import InputError
 from ..estimators.protocol import Estimator
 from ..families.family import Family
+from ..families.names import family_of
 from ..families.window import window_of
-from ..fitting.result import Fit, inside
+from ..fitting.result import Fit, as_fit, inside
 from .frames import listed
 
 # %% ../../nbs/tables/spec.ipynb #b17bbcb9
@@ -28,6 +29,9 @@ class _Options:
     # The columns
     count: str | None = None
     exposure: str | None = None
+    trials: str | None = None
+    estimate: str | None = None
+    se: str | None = None
     frequency: str | None = None
     by: Sequence[str] = ()
     covariates: Sequence[str] = ()
@@ -75,6 +79,8 @@ def _check_questions(spec: "Spec") -> None:
         )
     if spec.threshold is None and spec.below:
         raise InputError("below needs a threshold for the rates to be below")
+    if spec.excess and spec.signed:
+        raise InputError("excess is for counts. For each effect's difference from its baseline, use relative")
     if spec.fdr is None and spec.strict:
         raise InputError("strict needs an fdr to control")
 
@@ -94,10 +100,10 @@ def _check_panel(spec: "Spec") -> None:
             "fit_panel(...).forecast(future), or `eb-nbdev forecast` on the command line"
         )
 
-# %% ../../nbs/tables/spec.ipynb #584ff9f2
+# %% ../../nbs/tables/spec.ipynb #2f14f8cc
 def _check_reuse(spec: "Spec") -> None:
     fits = spec.earlier
-    if not all(isinstance(fit, Fit) or hasattr(fit, "latest") for fit in fits):
+    if not all(isinstance(getattr(fit, "latest", fit), Fit) for fit in fits):
         raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {spec.reuse!r}")
     if isinstance(spec.reuse, Mapping) and not spec.by:
         raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
@@ -105,48 +111,61 @@ def _check_reuse(spec: "Spec") -> None:
         raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
-    exposed = any(inside(fit).model.exposed if spec.unit is None else fit.columns.exposure for fit in fits)
-    if exposed and spec.exposure is None and spec.count is not None:
-        raise InputError(
-            "The fit to reuse was made with an exposure, so its rates are per unit of it. "
-            "Name this table's column of exposures (--exposure on the command line)"
-        )
+    if spec.value is not None and spec.size is None:
+        for fitted in (inside(as_fit(fit)) for fit in fits):
+            if fitted.model.exposed:
+                word = fitted.units.table.family.words.exposure
+                raise InputError(
+                    f"The fit to reuse was made with {'an ' * (word == 'exposure')}{word}, and its results depend on "
+                    f"it. Name this table's column with {word}= (--{word} on the command line)"
+                )
 
-# %% ../../nbs/tables/spec.ipynb #59eb9ad6
+# %% ../../nbs/tables/spec.ipynb #7158a43d
 def _check_columns(spec: "Spec") -> None:
     if spec.missing not in ("error", "keep"):
         raise InputError(f"missing must be 'error' or 'keep', but is {spec.missing!r}")
-    if spec.count is not None:
-        return
-    if spec.reuse is None or spec.unit is not None:
+    if spec.count is not None and spec.estimate is not None:
         raise InputError(
-            "Name the column of counts (--count on the command line). Only new units, scored by a fit to reuse "
-            "that is not a panel's, can do without"
+            "count and estimate cannot be used together. Give count for events, or estimate with se"
         )
-    if spec.exposure is not None:
+    if spec.value is None and (spec.reuse is None or spec.unit is not None):
+        raise InputError(
+            "Name the column of counts (--count on the command line), or of estimates (--estimate). Only new units, "
+            "scored by a fit to reuse that is not a panel's, can do without"
+        )
+    if spec.value is None and spec.size is not None:
         raise InputError(
             "Units with no counts have no exposure yet. For their expected counts over that column, "
-            f"pass predict={spec.exposure!r} (--predict on the command line) in its place"
+            f"pass predict={spec.size!r} (--predict on the command line) in its place"
+        )
+    if (spec.estimate is None) != (spec.se is None):
+        raise InputError(
+            "estimate and se go together: name the column of estimates, and that of their standard errors"
         )
 
-# %% ../../nbs/tables/spec.ipynb #5a1413f6
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Spec(_Options):
-    """A table job's columns, model and questions."""
+# %% ../../nbs/tables/spec.ipynb #b0bca2ad
+def _family(spec: "Spec") -> Family:
+    chosen, _ = family_of(spec.exposure, spec.trials, spec.se)
+    earlier = {inside(as_fit(fit)).units.table.family.base for fit in spec.earlier}
+    for family in earlier:
+        if spec.value is not None and family != chosen:
+            raise InputError(
+                f"The fit to reuse was made with {family.words.exposure}, not {chosen.words.exposure}"
+            )
+    return window_of(spec.truncate, spec.censor, next(iter(earlier), chosen))
 
-    family: Family = field(init=False)
+# %% ../../nbs/tables/spec.ipynb #e2064cc3
+class _Columns(_Options):
+    @property
+    def value(self) -> str | None:
+        """The column of counts, successes or estimates."""
+        return self.count if self.estimate is None else self.estimate
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "by", tuple(listed(self.by)))
-        object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
-        object.__setattr__(self, "family", window_of(self.truncate, self.censor))
-        for check in (_check_columns, _check_questions, _check_panel, _check_reuse):
-            check(self)
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Spec":
-        """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
-        return cls(**{each.name: options[each.name] for each in fields(_Options) if each.name in options})
+    @property
+    def size(self) -> str | None:
+        """The column of exposures, trials or standard errors."""
+        size: str | None = family_of(self.exposure, self.trials, self.se)[1]
+        return size
 
     @property
     def earlier(self) -> list[Any]:
@@ -160,8 +179,7 @@ class Spec(_Options):
     @cached_property
     def reused_covariates(self) -> dict[str, bool]:
         """The covariates that the fits to reuse need, and whether each is a category."""
-        fits = [fit if self.unit is None else fit.latest for fit in self.earlier]
-        return {name: kind for fit in fits for name, kind in inside(fit).model.needs.items()}
+        return {name: kind for fit in self.earlier for name, kind in inside(as_fit(fit)).model.needs.items()}
 
     @property
     def traits(self) -> list[str]:
@@ -171,13 +189,38 @@ class Spec(_Options):
     @property
     def required(self) -> list[str]:
         """The columns in which a row must have a value to be fitted."""
-        named = (self.count, self.exposure, self.frequency, self.unit, self.period, *self.traits)
+        named = (self.value, self.size, self.frequency, self.unit, self.period, *self.traits)
         return [name for name in named if name is not None]
 
     @property
     def needed(self) -> list[str]:
         """Every column that the job reads."""
         return [*self.required, *self.by, *([self.predict] if isinstance(self.predict, str) else [])]
+
+# %% ../../nbs/tables/spec.ipynb #2d44cad8
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Spec(_Columns):
+    """A table job's columns, model and questions."""
+
+    family: Family = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "by", tuple(listed(self.by)))
+        object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
+        for check in (_check_columns, _check_panel, _check_reuse):
+            check(self)
+        object.__setattr__(self, "family", _family(self))
+        _check_questions(self)
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Spec":
+        """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
+        return cls(**{each.name: options[each.name] for each in fields(_Options) if each.name in options})
+
+    @property
+    def signed(self) -> bool:
+        """Whether the rates are effects, which may have either sign and are compared by their differences."""
+        return self.family.bounds[0] < 0
 
     @property
     def evidence(self) -> str:

@@ -10,13 +10,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..base.notices import warn
-from .spec import Spec
-
 from ..estimators.protocol import Estimator
 from ..fitting.result import Fit
 from .answers import analyse
 from .frames import as_pandas, beside
 from .groups import fit_frame
+from .spec import Spec
 
 # %% ../../nbs/tables/table.ipynb #a7d5c68f
 def tabulate(frame: Any, spec: Spec) -> Any:
@@ -37,6 +36,9 @@ def fit_table(
     *,
     count: str | None = None,
     exposure: str | None = None,
+    trials: str | None = None,
+    estimate: str | None = None,
+    se: str | None = None,
     frequency: str | None = None,
     by: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
@@ -66,13 +68,18 @@ def fit_table(
     """Estimate the rate behind each row of a table, and add the results as columns.
 
     The columns are `rate`, then `sd`, `lower` and `upper` if the method has them, and `method`. With covariates
-    `baseline` and `ratio` follow. With `unit` they are `rate`, `sd`, `lower`, `upper` and `baseline`. Each question
-    adds its own. A column is named exactly, or in any case, or by its position, as `"#3"`.
+    `baseline` and `ratio` follow. With `unit` they are `rate`, `sd`, `lower`, `upper` and `baseline`. For effects
+    `rate` is called `effect`, `prob_positive`, `prob_negative` and `lfsr` are added, and `difference` replaces `ratio`.
+    Each question adds its own. A column is named exactly, or in any case, or by its position, as `"#3"`.
 
     Args:
         frame: A pandas, polars, Arrow or Dask table. It is not changed.
-        count: The column of counts. It may be left out with `reuse`, to score new units that have no history.
+        count: The column of counts. A cell such as `"<5"` or `"10+"` is a count known to lie in that range. It may be
+            left out with `reuse`, to score new units that have no history.
         exposure: The column of the time, population or opportunities behind each count. Rates are per unit of it.
+        trials: For proportions, the column of trials, in place of `exposure`. The counts are then successes.
+        estimate: For effects, the column of estimates, in place of `count`.
+        se: The column of those estimates' standard errors.
         frequency: The column that says how many units each row stands for.
         by: Columns whose every combination gets a prior of its own. Rows with a blank key are a group too.
         covariates: Columns that predict the rate. Each unit is shrunk towards the rate that they predict, its baseline.
@@ -90,16 +97,19 @@ def fit_table(
         level: The probability that each interval holds.
         threshold: Adds `prob_above`, the probability that the rate exceeds this. If a unit's rows share one ratio
             (`unit` and covariates, but no `period`), it is a threshold for that ratio.
-        relative: Adds `baseline` and `ratio`, and reads `threshold` as a multiple of the baseline.
+        relative: Adds `baseline` and `ratio`, and reads `threshold` as a multiple of the baseline. For effects it
+            adds `difference`, and the threshold is a difference from the baseline.
         below: Asks about rates below the threshold: `prob_below` replaces `prob_above`, and low units are flagged.
         fdr: Adds `q_value` and `flagged`: the longest list of units beyond the threshold in which at most this share is
             expected to be false. There is one list for all the groups.
         strict: Flags by exact p-values, whose guarantee does not depend on the prior. `p_value` replaces the probability.
         ranks: Adds `rank`, `rank_lower` and `rank_upper`, within the group, 1 being the highest rate. With `excess` it
             also adds `excess_rank`, 1 being the most excess events. Not for a Dask table.
-        predict: A further exposure, or the column of them. Adds `predicted`, `predicted_lower` and `predicted_upper`.
+        predict: A further exposure (or trials, or a standard error), or the column of them. Adds `predicted`,
+            `predicted_lower` and `predicted_upper`.
         excess: Adds `baseline`; the standardised `ratio` of the rate to it; the count `expected` at the baseline; and
             the `excess` of the estimated count over that. The ratio and the excess have `_lower` and `_upper` ends.
+            Not for effects.
         credibility: Adds `credibility`, the weight on the unit's own data, from 0 to 1.
         per: Gives the rates and the baseline per this much exposure, such as 100_000, and reads `threshold` likewise.
         prefix: Starts the name of every result column.
@@ -118,8 +128,11 @@ def fit_table(
 def fit_groups(
     frame: Any,
     *,
-    count: str,
+    count: str | None = None,
     exposure: str | None = None,
+    trials: str | None = None,
+    estimate: str | None = None,
+    se: str | None = None,
     frequency: str | None = None,
     by: str | Sequence[str],
     method: str | Estimator = "auto",
@@ -135,8 +148,11 @@ def fit_groups(
 
     Args:
         frame: A pandas, polars or Arrow table.
-        count: The column of counts.
+        count: The column of counts. A cell such as `"<5"` or `"10+"` is a count known to lie in that range.
         exposure: The column of the time, population or opportunities behind each count.
+        trials: For proportions, the column of trials, in place of `exposure`. The counts are then successes.
+        estimate: For effects, the column of estimates, in place of `count`.
+        se: The column of those estimates' standard errors.
         frequency: The column that says how many units each row stands for.
         by: Columns whose every combination is a group. Rows with a blank key are a group too, whose key is None.
         method: The name of a method, or an estimator.
