@@ -7,6 +7,7 @@ import os
 import signal
 import subprocess
 import sys
+import warnings
 import zipfile
 from pathlib import Path
 
@@ -74,6 +75,12 @@ def test_an_unused_column_of_codes_does_not_settle_the_mark(cli, form, marks):
 def test_what_does_settle_it(cli, content, flags, pop):
     save(content)
     assert cli(f"{RUN} {flags}").table["pop"][0] == pop
+
+
+def test_between_tabs_a_point_is_presumed_with_a_warning(cli):
+    save("n\tpop\n3\t1.250\n4\t980\n")
+    done = cli(RUN)
+    assert done.out == cli(RUN, "--decimal", ".").out and "--decimal ," in done.err
 
 
 def test_an_unused_column_can_raise_a_doubt(cli):
@@ -182,6 +189,12 @@ def test_a_last_unit_without_a_count_is_no_note(cli, row):
     assert len(cli(RUN, "--missing", "keep").table) == 4
 
 
+@pytest.mark.parametrize("row", ["Note: provisional,4,10", "©,4,10"])
+def test_a_last_unit_with_a_remark_is_no_note(cli, row):
+    save(f"{TABLE}{row}\n")
+    assert len(cli(RUN).table) == 4
+
+
 def test_a_mistyped_last_row_is_no_note(cli):
     save(TABLE + "D,few,some\n")
     assert cli(RUN).refused("row 5 has 'some'")
@@ -200,7 +213,7 @@ def test_a_run_that_loses_a_row_fails(cli, plain, monkeypatch):
 
 @pytest.mark.parametrize(
     ("mark", "flags"),
-    [(mark, "") for mark in ("Suppressed", "*", ":", "..", "<5", "[c]")]
+    [(mark, "") for mark in ("Suppressed", "*", ":", "..", "[c]")]
     + [("k.A.", "--withheld K.A."), ("-999", "--withheld -999")],
 )
 def test_a_withheld_count_gets_empty_results(cli, plain, mark, flags):
@@ -210,6 +223,17 @@ def test_a_withheld_count_gets_empty_results(cli, plain, mark, flags):
     assert rates(done) == [None, *rates(plain)] and done.table.n[0] == mark and "biases the prior" in done.err
     assert cli(f"{RUN} {flags} --missing keep -o out.xlsx").status == 0
     assert [cell.value for cell in openpyxl.load_workbook("out.xlsx").active["B"]] == ["n", mark, 1, 3, 15]
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+def test_ranges_reach_the_fit_and_the_output_as_they_are(cli, ending):
+    counts = ["<5", "1.200", "10+", "7", "1-9", "31"]
+    save("n;pop\n" + "".join(f"{count};{10 + at}\n" for at, count in enumerate(counts)))
+    assert cli(RUN, "-o", f"out.{ending}").status == 0
+    table, counts = eb.read_table(f"out.{ending}", numbers=["n", "rate"]), ["<5", 1200, "10+", 7, "1-9", 31]
+    assert table.n.tolist() == counts
+    with warnings.catch_warnings(action="ignore"):
+        assert_allclose(table.rate, eb.fit(counts, range(10, 16), method="gamma").mean)
 
 
 # Workbooks

@@ -1,6 +1,9 @@
 """Saved fits. `fits/version_1.json` is frozen: every later release must open it, so it is never rewritten."""
 
 import json
+import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +23,29 @@ MODELS = {
     "atoms": {"method": "npmle", "censor": 30},
     "means": {"method": "robbins"},
     "truncated": {"method": "gamma", "truncate": (1, 40)},
+    "binomial": {"trials": [5, 20, 9, 40, 30, 2], "method": "conjugate"},
+    "binomial atoms": {"trials": 30, "method": "npmle"},
+    "normal": {"se": [1, 2, 0.3, 4, 5, 0.1], "method": "npmle"},
+    "ranges": {"counts": COUNTS.astype(object).replace({1: "<3", 30: "10+"}), "method": "gamma"},
     "covariates": {"exposure": [1, 2, 3, 4, 5, 6], "covariates": COVARIATES, "log_exposure": True},
 }
 
 
+def fitted(model):
+    return eb.fit(**{"counts": COUNTS} | MODELS[model])
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_a_fit_comes_back_the_same(tmp_path, model):
-    fit = eb.fit(COUNTS, **MODELS[model])
-    for original in (fit, fit.ratio):
+    fit = fitted(model)
+    for original in (fit, fit.ratio) if not {"trials", "se"} & MODELS[model].keys() else (fit,):
         eb.save_fit(original, tmp_path / "fit.json")
         loaded = eb.load_fit(tmp_path / "fit.json")
         pd.testing.assert_frame_equal(loaded.to_frame(), original.to_frame(), rtol=1e-9)
         assert loaded._repr_html_() == original._repr_html_() and loaded.diagnostics == original.diagnostics
         if model != "means":
             assert type(loaded.prior) is type(original.prior)
+        if model not in ("means", "normal"):
             assert_allclose(loaded.predict(2).total(), original.predict(2).total())
 
 
@@ -79,6 +91,9 @@ def test_version_1_still_opens():
     ("damage", "message"),
     [
         (lambda text: text[:200], "cut short"),
+        (lambda text: re.sub(r'"prior": {[^}]*}', '"prior": 0', text), "damaged"),
+        (lambda text: re.sub(r'"information": [^,]*', '"information": -1', text), "damaged.*information"),
+        (lambda text: re.sub(r'"pooled_rate": [^,]*', '"pooled_rate": NaN', text), "NaN is not a number"),
         (lambda text: "[1, 2]", "not a saved fit"),
         (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
         (lambda text: text.replace('"dispersions"', '"spread"'), "no field 'dispersions'"),
@@ -92,3 +107,68 @@ def test_a_damaged_file_is_refused(tmp_path, damage, message):
     (tmp_path / "fit.json").write_text(damage(FROZEN.read_text()))
     with pytest.raises(eb.InputError, match=message):
         eb.load_fit(tmp_path / "fit.json")
+
+
+def test_a_padded_file_is_refused_unread(tmp_path):
+    eb.save_fit(fitted("gamma"), path := tmp_path / "fit.json")
+    with pytest.raises(eb.InputError, match="limit of 100 bytes"):
+        eb.load_fit(path, max_bytes=100)
+    os.truncate(path, 200_000_000)
+    with pytest.raises(eb.InputError, match="limit of 134,217,728 bytes in a saved fit"):
+        eb.load_fit(path)
+
+
+EDITS = [None, 0, -1, 0.5, 7, 1e300, 10**400, True, "", "x", [], [0], [[1]], ["x"], {}, {"x": 1}, "delete"]
+
+
+def places(node):
+    """Each container and key in a document, with two items to stand for a list."""
+    keys = list(node) if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
+    for key in keys:
+        yield node, key
+        yield from places(node[key])
+
+
+def edited(path, edits):
+    """Make each of a seeded sample of edits to the file in turn. EB_EXAMPLES sets the size of the sample."""
+    text, rng = path.read_text(), np.random.default_rng(0)
+    size = len(list(places(json.loads(text)))) * len(EDITS)
+    for choice in rng.permutation(size)[: int(os.environ.get("EB_EXAMPLES", edits))]:
+        node, key = list(places(document := json.loads(text)))[choice // len(EDITS)]
+        node[key] = value = EDITS[choice % len(EDITS)]
+        if value == "delete":
+            del node[key]
+        path.write_text(json.dumps(document))
+        yield f"{key} = {value!r:.20}"
+
+
+def use(fit, model):
+    traits = COVARIATES if model == "covariates" else None
+    uses = [
+        lambda: fit.to_frame().iloc[:, 0],
+        lambda: fit.predict(2).mean,
+        lambda: fit.predict(2).total().mean,
+        lambda: fit.apply(COUNTS, 40, covariates=traits).mean,
+        lambda: len(fit._repr_html_()),
+    ]
+    for each in uses:
+        with suppress(eb.InputError):
+            assert not np.isnan(each()).any()
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("model", [*MODELS, "version 1"])
+def test_any_edit_gives_a_result_or_an_input_error(tmp_path, model):
+    path, failures = tmp_path / "fit.json", []
+    if model == "version 1":
+        document, model = json.loads(FROZEN.read_text()), "covariates"
+        path.write_text(json.dumps({"fit": document.pop("groups")[4]["fit"], **document}))
+    else:
+        eb.save_fit(fitted(model), path)
+    for edit in edited(path, 25):
+        try:
+            with suppress(eb.InputError):
+                use(eb.load_fit(path), model)
+        except Exception as error:
+            failures.append(f"{edit}: {error!r:.100}")
+    assert not failures, "\n".join(failures)

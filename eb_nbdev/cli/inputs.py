@@ -23,7 +23,15 @@ from ..base.errors import InputError
 from ..base.notices import Notice, warn
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
-from ..files.cells import Cells, about_lookalikes, about_withheld, labels_of, numbers_of, restated
+from eb_nbdev.files.cells import (
+    Cells,
+    about_lookalikes,
+    about_withheld,
+    exact,
+    labels_of,
+    numbers_of,
+    restated,
+)
 from ..files.fits import load_fit
 from ..files.layout import about_totals, find_totals
 from ..files.limits import account
@@ -125,7 +133,8 @@ def typed(cells: Cells, kinds: Mapping[str, Kind]) -> Source:
         for name, kind in kinds.items()
         if kind in _NUMERIC or kind is Kind.EITHER and cells.is_numeric(name)
     ]
-    numbers = numbers_of(cells, numeric, [name for name in numeric if kinds[name] is Kind.COUNT])
+    numbers, notices = numbers_of(cells, numeric, [name for name in numeric if kinds[name] is Kind.COUNT])
+    warn(notices)
     columns = dict(numbers)
     for name in (name for name in kinds if name not in numbers):
         labels = labels_of(cells, name)
@@ -216,7 +225,7 @@ def _totals(source: Source, spec: Spec) -> NDArray[np.bool_]:
     used = {locate(stored.columns, name) for name in (spec.count, spec.exposure) if name is not None}
     text = stored.iloc[:, [at for at in range(stored.shape[1]) if at not in used]]
     exposure = None if spec.exposure is None else frame[spec.exposure].to_numpy()
-    count = frame[spec.frequency or spec.count].to_numpy()
+    count = exact(frame[spec.frequency or spec.count]).to_numpy()
     certain, suspected = find_totals(text, count, exposure)
     if spec.by and certain.any():
         groups = pd.Series(certain, frame.index).groupby([frame[name] for name in spec.by], dropna=False)

@@ -56,6 +56,7 @@ _HEADED = re.compile(
 )
 _MARKED = re.compile(r"([*†‡#¹²³]+|[(\[]\w{1,2}[)\]]|\d\))\s*\w|.*[:=] ")  # "* Provisional", "[c] = withheld"
 _NUMBER = re.compile(r"[-+−<]?[\d.,'’\s]*\d\S{0,4}")
+_YEAR = re.compile(r"(19|20)\d\d\D.*|(19|20)\d\d")
 _SENTENCE = 3  # words at least, and more than any cell above it has
 
 
@@ -65,7 +66,11 @@ def _has_data(row: Sequence[Any], numeric: Sequence[int], marks: Sequence[str]) 
     signs = {*MISSING, *WITHHELD, *marks}
     legend = cells[0] in WITHHELD and any(len(cell) > 4 for cell in cells[1:2])  # "*", "withheld"
     marked = not legend and any(cell.lower() in signs for cell in expected)
-    return not _HEADED.match(cells[0]) and (marked or any(map(_NUMBER.fullmatch, cells[1:] + expected)))
+    if _HEADED.match(
+        cells[0]
+    ):  # "Source: ONS, 2019, 2020" is a note, but a unit may have a remark beside its count
+        return any(_NUMBER.fullmatch(cell) and not _YEAR.fullmatch(cell) for cell in expected)
+    return marked or any(map(_NUMBER.fullmatch, cells[1:] + expected))
 
 # %% ../../nbs/files/layout.ipynb #09322a73
 def count_notes(frame: pd.DataFrame, numeric: Sequence[int], marks: Sequence[str]) -> int:

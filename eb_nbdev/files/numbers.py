@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['OTHER', 'MISSING', 'WITHHELD', 'values_of', 'text_of', 'matching', 'Readings', 'read_both_ways', 'marks_borne_out',
-           'settle', 'numbers_under']
+           'point_presumed', 'settle', 'numbers_under']
 
 # %% ../../nbs/files/numbers.ipynb #00c1843d
 from collections.abc import Mapping, Sequence
@@ -66,19 +66,8 @@ def _parse(text: pa.Array, mark: str) -> Floats:
 # %% ../../nbs/files/numbers.ipynb #f6e93c9c
 MISSING = ("", "na", "n/a", "#n/a", "n.a.", "nan", "<na>", "null", "none", "missing", ".", "-", "–", "—")
 WITHHELD = (
-    *("suppressed", "withheld", "confidential", "redacted", "*", "**", "***", ":", "..", "...", "…"),
-    *(
-        "x",
-        "c",
-        "[c]",
-        "[x]",
-        "(d)",
-        "(s)",
-        "(x)",
-        "np",
-        "n.p.",
-        *(f"<{gap}{n}" for n in range(2, 21) for gap in ("", " ")),
-    ),
+    *("suppressed", "withheld", "confidential", "redacted"),
+    *("*", "**", "***", ":", "..", "...", "…", "x", "c", "[c]", "[x]", "(d)", "(s)", "(x)", "np", "n.p."),
 )
 
 # %% ../../nbs/files/numbers.ipynb #5db0de57
@@ -118,15 +107,20 @@ def read_both_ways(cells: pd.Series, marks: Sequence[str] = ()) -> Readings:
         blank = np.isnan(stored)
     elif (other := np.array(text.is_null()) & ~(blank := cells.isna().to_numpy())).any():
         stored[other] = pd.to_numeric([str(cell) for cell in values_of(cells[other])], errors="coerce")
-    text = pc.utf8_trim_whitespace(text)
-    lower = pc.utf8_lower(text)
-    withheld = np.array(pc.is_in(lower, pa.array([*WITHHELD, *marks])))
+    code, distinct = pd.factorize(
+        pd.arrays.ArrowStringArray(text), use_na_sentinel=False
+    )  # each is parsed once
+    text = pc.utf8_trim_whitespace(pa.array(distinct))
+    withheld, missing = (
+        np.array(pc.is_in(pc.utf8_lower(text), pa.array(signs)))[code]
+        for signs in ([*WITHHELD, *marks], MISSING)
+    )
     withheld |= np.isin(stored, pd.to_numeric(list(marks), errors="coerce"))
-    blank = blank | withheld | np.array(pc.is_in(lower, pa.array(MISSING)))
-    values = {mark: np.where(blank, np.nan, np.fmax(stored, _parse(text, mark))) for mark in OTHER}
+    blank = blank | withheld | missing
+    values = {mark: np.where(blank, np.nan, np.fmax(stored, _parse(text, mark)[code])) for mark in OTHER}
     return Readings(cells, values, blank, withheld)
 
-# %% ../../nbs/files/numbers.ipynb #806e22e7
+# %% ../../nbs/files/numbers.ipynb #0391e0a2
 _FRACTION = r"\.\d{5}|^\s*-?0\.\d\d"  # too long for a chapter, a version or a date
 _SAMPLE = 2000  # rows of an unused column that are looked at
 
@@ -140,6 +134,15 @@ def marks_borne_out(frame: pd.DataFrame, delimiter: str | None) -> set[str]:
     return found
 
 
+def point_presumed(column: Readings, frame: pd.DataFrame) -> bool:
+    """Whether the column has no commas, and the table nothing that may be a chapter number or a decimal comma."""
+    if matching(column.cells, ",").any():
+        return False
+    return not any(
+        matching(cells, r"^\s*\d+(\.\d\d?|,\d+)\s*$").any() for _, cells in frame.head(_SAMPLE).items()
+    )
+
+# %% ../../nbs/files/numbers.ipynb #2023b0d0
 def settle(column: Readings, whole: bool, usual: str, in_use: set[str], borne_out: set[str]) -> str | None:
     """The decimal mark of a column that both marks read, but differently; None if it is left open."""
     if len(in_use) == 1:

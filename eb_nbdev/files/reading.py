@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
-from .cells import Cells, about_withheld, is_whole, numbers_of
+from .cells import Cells, about_withheld, exact, is_whole, numbers_of, without_ranges
 from .layout import MARGIN, about_notes, count_notes, filled, header_at
 from .limits import CELLS
 from .numbers import matching
@@ -177,7 +177,8 @@ def read_table(
 
     Args:
         path: The file, or "-" for standard input.
-        numbers: The columns to read as numbers. They also help to find the header. The rest stay as they are stored.
+        numbers: The columns to read as numbers, among which a range such as "<5" stays text. They also help to find
+            the header. The rest stay as they are stored.
         sheet: A worksheet's title or number. By default, the first that has those columns.
         header_row: The row that holds the names, counting from 1.
         delimiter: What separates the cells; "tab" for a tab.
@@ -200,9 +201,12 @@ def read_table(
 # %% ../../nbs/files/reading.ipynb #a1cf1913
 def _with_numbers(cells: Cells, names: Sequence[str]) -> pd.DataFrame:
     """The table with these columns as numbers, after a warning about anything doubtful in it."""
-    frame, notices = cells.frame.copy(), list(cells.notices)
-    for name, values in numbers_of(cells, names).items():
-        frame.isetitem(locate(frame.columns, name), values.astype(np.int64) if is_whole(values) else values)
+    ranged = [name for name in names if without_ranges(cells.readings(name))[1].any()]
+    frame, (numbers, notices) = cells.frame.copy(), numbers_of(cells, names, ranged)
+    for name, values in numbers.items():
+        frame.isetitem(
+            locate(frame.columns, name), values.astype(np.int64) if is_whole(exact(values)) else values
+        )
         notices += about_withheld(cells, name)
-    warn(notices)
+    warn([*cells.notices, *notices])
     return frame
