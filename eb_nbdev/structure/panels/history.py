@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HIGHEST_LEVEL', 'MOST_DOUBT', 'Watcher', 'Memory', 'memory_of', 'strangers', 'History', 'Rows', 'rows_for',
            'enrolled', 'with_level', 'setting_of', 'clues_before', 'news_of', 'clues_after', 'remember',
-           'with_covariates', 'traced', 'Blended', 'rates_of', 'follow', 'present']
+           'with_covariates', 'traced', 'Blended', 'rates_of', 'follow', 'present', 'stranger_rates']
 
 # %% ../../../nbs/structure/panels/history.ipynb #8c599537
 from collections.abc import Callable, Sequence
@@ -15,6 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse, special
+
+from ...base.checks import Floats, Indices
+from ...base.errors import reject_rows
+from ...priors.components import Mixtures, joined, picked
+from ...priors.lognormal import Blend, informed, kernels_of
+from ...priors.posterior import Given, Posterior
+from ..evidence import Regression
+from .baselines import Terms, moved_doubt
 from eb_nbdev.structure.panels.clues import (
     DISCOUNTS,
     Clues,
@@ -27,16 +36,6 @@ from eb_nbdev.structure.panels.clues import (
     tallied,
 )
 from .correction import Correction, corrected
-from .neighbours import Graph, signals
-from scipy import sparse, special
-
-from ...base.checks import Floats, Indices
-from ...base.errors import reject_rows
-from ...priors.components import Mixtures, joined
-from ...priors.lognormal import Blend, informed, kernels_of
-from ...priors.posterior import Given, Posterior
-from ..evidence import Regression
-from .baselines import Terms, moved_doubt
 from eb_nbdev.structure.panels.filter import (
     Belief,
     Filter,
@@ -49,7 +48,9 @@ from eb_nbdev.structure.panels.filter import (
     unseen,
 )
 from .levels import Levels
-from .rows import Panel, Rates, among
+from .neighbours import Graph, signals
+from .rows import Panel, Rates, among, units_for
+from ..units import Units
 
 # %% ../../../nbs/structure/panels/history.ipynb #1abcd14c
 class Memory(NamedTuple):
@@ -297,7 +298,7 @@ def follow(history: History, panel: Panel) -> tuple[History, Rates]:
     return history, rates_of(history, rows, prior, clues)
 
 # %% ../../../nbs/structure/panels/history.ipynb #0676dc49
-def present(history: History, panel: Panel, rates: Rates) -> tuple[Panel, Rates]:
+def present(history: History, panel: Panel, rates: Rates) -> tuple[Units, Rates]:
     """A row for each unit in the last period, and its rate; `panel` and `rates` are those of the last `follow`."""
     memory, panel, now = history.memory, among(panel, history.names), history.levels.times[-1]
     seen, unit = np.flatnonzero(panel.time == now), np.arange(len(history.names))
@@ -310,4 +311,14 @@ def present(history: History, panel: Panel, rates: Rates) -> tuple[Panel, Rates]
     carried = expected(history.variation, history.filter().at(absent, now), offsets, memory.exposure[absent])
     both = joined([rates.posterior.mixtures(seen), kernels_of(carried)])
     order = np.argsort(np.append(panel.unit[seen], absent))
-    return latest, Rates(Given(both).take(order), np.exp(rows.level + level + history.lift))
+    baseline = np.exp(rows.level + level + history.lift)
+    return units_for(count, exposure, panel.family, history.names), Rates(
+        Given(picked(both, order)), baseline
+    )
+
+
+def stranger_rates(history: History, baseline: float) -> Mixtures:
+    """The rate of a unit with no rows, of the usual size, at this baseline."""
+    offsets = Offsets(np.array([np.log(baseline) - history.lift]), np.zeros(1))
+    belief = Belief(*unseen(history.variation, np.zeros(1)))
+    return kernels_of(expected(history.variation, belief, offsets, np.exp([history.usual_size])))
