@@ -66,6 +66,16 @@ def test_one_list_of_discoveries_for_all_the_partitions(options):
     assert_same(result, expected, rtol=1e-4)
 
 
+def test_rounded_tallies_err_on_the_safe_side(monkeypatch):
+    monkeypatch.setattr("eb_nbdev.tables.partitions.MOST_LEVELS", 10)
+    frame = policies().assign(years=np.linspace(0.5, 3, 6000))
+    result, expected = both(frame, **OPTIONS, method="gamma", threshold=6, fdr=0.1)
+    assert (
+        not (result.flagged & ~expected.flagged).any()
+        and result.flagged.sum() >= 0.995 * expected.flagged.sum() > 100
+    )
+
+
 @pytest.mark.parametrize("family", ["binomial", "normal", "ranges"])
 def test_the_other_families(family):
     rng, frame = np.random.default_rng(0), policies(1500).sort_values("claims", ignore_index=True)
