@@ -1,18 +1,20 @@
-"""The command line, and the report that it writes."""
+"""The command line."""
 
-import base64
+import re
 import subprocess
 import sys
-from html.parser import HTMLParser
+from dataclasses import astuple, fields
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from releases import surface
 
 import eb_nbdev as eb
+from eb_nbdev.files.reading import Reading
+from eb_nbdev.tables.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 DATA = "in.csv --count falls --exposure beds"
@@ -60,6 +62,15 @@ def test_a_saved_prior_gives_a_few_rows_the_same_rates(cli, wards, model):
     whole = cli(f"estimate {DATA} {model} --save-fit fit.json").table
     wards.head(3).to_csv("in.csv", index=False)
     few = cli(f"estimate {DATA} --reuse fit.json {model if 'by' in model else ''}").table
+    if (
+        "covariates" in model
+    ):  # a row that was fitted is left out of its own baseline, so its rate is not quite the same
+        options = {"exposure": wards.beds, "covariates": wards[["age", "site"]].astype({"site": str})}
+        whole = (
+            eb.fit(wards.falls, log_exposure=True, **options)
+            .apply(wards.falls[:3], **{k: v[:3] for k, v in options.items()})
+            .to_frame()
+        )
     assert_allclose(few.rate.astype(float), whole.rate[:3].astype(float))
 
 
@@ -115,56 +126,121 @@ def test_compare(cli, wards):
     )
 
 
-class Page(HTMLParser):
-    def __init__(self, path):
-        super().__init__()
-        self.tags, self.attributes, self.text = set(), [], ""
-        self.feed(Path(path).read_text(encoding="utf-8"))
-        self.pictures = [
-            base64.b64decode(value.split(",")[1]) for name, value in self.attributes if name == "src"
-        ]
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.attributes += attributes
-
-    def handle_data(self, data):
-        self.text += data
-
-
-def test_the_report_is_self_contained_and_text_stays_text(cli, wards):
-    text = "<em>$\\x$</em>&語\a"
-    wards.assign(ward=text + wards.ward, **{text: text}).to_csv("in.csv", index=False)
-    flags = "--label ward --threshold 0.5 --fdr 0.1 --ranks --predict 30 --future later"
-    assert cli(f"report {DATA} {flags}", "--title", text, "--by", text).status == 0
-    page = Page("report.html")
-    assert not page.tags & {"em", "script", "link", "a"} and page.text.count(text) > 20
-    assert all(value.startswith("data:") for name, value in page.attributes if name in ("src", "href"))
-    for words in ("Flagged units", "The predicted total", "The highest rates", "predicted the column later"):
-        assert words in page.text
-    drawn = ["".join(ElementTree.fromstring(picture).itertext()) for picture in page.pictures]
-    assert len(drawn) == 5 and "<em>$\\x$</em>&語" in drawn[0]
+def test_every_option_has_a_flag_of_its_name(cli):
+    shown = set(re.findall(r"--([a-z-]+)", cli("estimate --help").out))
+    options = {each.name for kind in (Spec, Reading) for each in fields(kind) if each.init} - {"progress"}
+    assert not {name.replace("_", "-") for name in options} - shown
 
 
 @pytest.mark.parametrize(
-    ("content", "flags", "pictures", "words"),
+    "options",
     [
-        ("x\n3\n", "", 4, "nothing to pool"),
-        ("x\n0\n0\n0\n", "--method npmle", 4, "no width"),
-        (
-            "x\n1\n5\nNA\n9\n",
-            "--method robbins --missing keep --predict 1 --no-compare",
-            2,
-            "missing value: 1",
-        ),
-        ("x,n\n1,118\n2,74\n3,44\n4,24\n", "--frequency n --truncate 1:4 --method gamma", 4, "cannot tell"),
+        {"count": "falls", "exposure": "beds", "per": 1000, "threshold": 150, "below": True, "fdr": 0.2},
+        {"count": "falls", "exposure": "beds", "excess": True, "credibility": True, "ranks": True},
+        {"count": "falls", "trials": "stays", "predict": "stays", "by": "site"},
+        {"estimate": "change", "se": "error", "threshold": -0.5, "method": "npmle"},
     ],
 )
-def test_a_report_on_awkward_data_says_so(cli, content, flags, pictures, words):
-    Path("in.csv").write_text(content)
-    assert cli(f"report in.csv --count x {flags}").status == 0
-    page = Page("report.html")
-    assert len(page.pictures) == pictures and words in page.text
+def test_flags_do_what_the_options_do(cli, wards, options):
+    wards = wards.assign(stays=wards.beds * 5, change=(wards.later - wards.falls) / 4, error=4 / wards.beds)
+    wards.to_csv("in.csv", index=False)
+    flags = [f"--{name}" + f"={value}" * (value is not True) for name, value in options.items()]
+    done = cli("estimate in.csv -o out.csv --save-fit fit.json", *flags)
+    assert done.status == 0, done.err
+    pd.testing.assert_frame_equal(pd.read_csv("out.csv"), eb.fit_table(wards, **options), check_dtype=False)
+    assert (
+        cli("estimate in.csv -o again.csv --reuse fit.json", *(f for f in flags if "method" not in f)).status
+        == 0
+    )
+    assert_allclose(pd.read_csv("again.csv").upper, pd.read_csv("out.csv").upper)
+
+
+@pytest.mark.parametrize("kind", ["prior", "thesis"])
+def test_a_checkpoint_of_either_kind(cli, wards, kind):
+    path = Path(__file__).parent / "releases" / "be69f0f" / f"{kind}.safetensors"
+    table = cli("estimate in.csv --count falls --checkpoint", path).table
+    assert_allclose(
+        table.rate.astype(float), eb.fit(wards.falls, method=surface.CHECKPOINTS[kind](path)).mean
+    )
+    scores = cli("compare in.csv --count falls --future later --methods gamma -o - --checkpoint", path).table
+    assert len(scores) == 2
+
+
+def test_new_units_need_no_count_and_no_exposure(cli, wards):
+    assert cli(f"estimate {DATA} --covariates age --categories site --save-fit fit.json").status == 0
+    new = wards[["age", "site", "beds"]].head(3).assign(age=[45, 60, 85])
+    new.to_csv("new.csv", index=False)
+    expected = (
+        eb.load_fit("fit.json").apply([0] * 3, 0, covariates=new[["age", "site"]]).predict(new.beds).mean
+    )
+    scored = cli("estimate new.csv --reuse fit.json --predict beds").table
+    assert_allclose(scored.predicted.astype(float), expected)
+    for files in ("fit.json new.csv", "in.csv new.csv --count falls --covariates age --categories site"):
+        done = cli(f"forecast {files} --exposure beds")
+        assert done.table.equals(scored[[*new, "predicted", "predicted_lower", "predicted_upper"]])
+        assert "The predicted total" in done.err
+    assert cli("forecast fit.json new.csv").refused("column of exposure")
+    assert cli("estimate in.csv --count falls --reuse fit.json").refused("made with an exposure")
+
+
+def test_before_and_after(cli, wards):
+    worst = (wards.falls / wards.beds).rank(ascending=False) <= 20
+    wards = wards.assign(
+        treated=worst.map({True: "Yes", False: "no"}), only=wards.later[worst], aged=wards.age + 5
+    )
+    wards.to_csv("in.csv", index=False)
+    effect = eb.before_after(eb.fit(wards.falls, wards.beds), wards.later[worst])
+    for flags in ("--after only", "--after later --treated treated"):
+        assert_allclose(cli(f"before-after {DATA} {flags}").table.astype(float).iloc[0], astuple(effect))
+    fit = eb.fit(wards.falls, wards.beds, covariates=wards[["age"]])
+    effect = eb.before_after(fit, wards.later[worst], wards.age, covariates=wards[["age"]] + 5)
+    flags = "--after only --after-exposure age --covariates age --after-covariates aged"
+    assert_allclose(float(cli(f"before-after {DATA} {flags}").table.ratio[0]), effect.ratio)
+    by_site = cli(f"before-after {DATA} --after only --by site").table
+    assert (
+        by_site.set_index("site").units.astype(int).to_dict()
+        == wards.site[worst].astype(str).value_counts().to_dict()
+    )
+    assert cli(f"before-after {DATA} --after later --treated ward").refused("1 or 0.*row 2")
+
+
+def test_a_bonus_malus_table(cli, wards):
+    table = cli(f"bonus-malus {DATA} --method gamma --years 3 --claims 1").table.astype(float)
+    expected = eb.bonus_malus(eb.fit(wards.falls, wards.beds, method="gamma"), years=[1, 2, 3], claims=[0, 1])
+    assert list(table) == ["years", "claims_0", "claims_1"]
+    assert_allclose(table.set_index("years"), expected)
+    assert cli(f"estimate {DATA} --method gamma --save-fit fit.json").status == 0
+    assert cli("bonus-malus fit.json --years 3 --claims 1").table.astype(float).equals(table)
+
+
+def test_a_log_is_counted_and_quiet_units_are_kept(cli):
+    Path("log.csv").write_text("Road,date\n007,2022-03-01\n007,2022-11-30\n011 ,2024-01-01\n")
+    Path("roads.csv").write_text("road;traffic\n007;36.863\n011;12.500\n042;980\n")
+    run = "count log.csv --unit road --period date --every year --roster roads.csv --name crashes"
+    assert cli(run).refused("could be 36.863 or 36863")
+    table = cli(run, "--decimal", ",").table
+    assert list(table) == ["road", "traffic", "year", "crashes"] and table.traffic[0] == "36863"
+    assert table.road.tolist() == ["007"] * 3 + ["011"] * 3 + ["042"] * 3
+    assert "".join(table.crashes) == "200001000"
+    done = cli("count log.csv --unit road")
+    assert done.table.events.tolist() == ["2", "1"] and "no event" in done.err
+
+
+def test_a_report_finds_the_column_of_names(cli, wards):
+    assert cli(f"report {DATA} --no-compare --method gamma").status == 0
+    best = wards.ward[eb.fit(wards.falls, wards.beds, method="gamma").mean.idxmax()]
+    assert f">{best}<" in Path("report.html").read_text()
+
+
+def test_an_ordinary_estimate_loads_no_heavy_library(cli, wards):
+    script = (
+        f"import sys, eb_nbdev.cli as c; c.main('estimate {DATA} -o out.csv'.split()); print(*sys.modules)"
+    )
+    loaded = set(
+        subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
+    )
+    heavy = {"torch", "numba", "sklearn", "matplotlib", "scipy.stats", "openpyxl", "dask", "clevercsv"}
+    assert Path("out.csv").exists() and not heavy & loaded
 
 
 def test_help_loads_no_library():

@@ -52,9 +52,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
     if args.command is None:
         parser.error("choose a command, such as estimate, forecast or report")
-    if args.command != "count" and not (args.count or vars(args).get("reuse") or args.command == "forecast"):
+    given = vars(args)
+    saved = args.command in ("forecast", "bonus-malus") and args.file.lower().endswith(".json")
+    if "count" in given and not (saved or any(map(given.get, ("count", "estimate", "reuse")))):
         parser.exit(
-            2, f"error: the following arguments are required: --count (see eb-nbdev {args.command} --help)\n"
+            2,
+            f"error: one argument is required: --count, or --estimate (see eb-nbdev {args.command} --help)\n",
         )
     try:
         return _run(args)

@@ -8,7 +8,7 @@ __all__ = ['estimate', 'forecast', 'bonus_malus', 'before_after', 'count', 'comp
 # %% ../../nbs/cli/commands.ipynb #5fecd499
 import sys
 from argparse import Namespace
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -22,21 +22,23 @@ from eb_nbdev.cli.inputs import (
     Source,
     check_outputs,
     kinds_of,
+    load_saved,
     network_in,
     read_data,
     read_source,
     reading_of,
+    reusing,
     spec_of,
     typed,
-    with_known_units,
 )
-from ..files.cells import restated
+from ..files.cells import labels_of, restated
 from ..files.fits import save_fit
 from ..files.limits import account
 from ..files.reading import Reading
 from ..files.writing import format_of, write_table
 from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
+from ..fitting.result import inside
 from ..tables.answers import analyse
 from ..tables.events import counted_events
 from ..tables.frames import check_free, folded, listed, locate
@@ -60,7 +62,9 @@ def estimate(args: Namespace) -> None:
         raise InputError(f"--scheduler is for a folder of Parquet files, and {args.file} is not a folder")
     check_outputs(args)
     source = read_data(args, spec := spec_of(args))
-    check_free(source.cells.frame.columns, [spec.prefix + "rate"])  # fail before the work
+    check_free(
+        source.cells.frame.columns, [spec.prefix + ("rate" if spec.se is None else "effect")]
+    )  # fail before the work
     done = analyse(source.frame, spec)
     warn(done.notices)
     _write(args, source, done.columns, done.fits)
@@ -84,64 +88,56 @@ def _estimate_folder(args: Namespace) -> None:
     with running_on(args.scheduler, spec.progress):
         write_folder(tabulate(frame, spec), args.output, rows)
 
-# %% ../../nbs/cli/commands.ipynb #43552c2b
-def _fits_for_forecast(args: Namespace) -> Spec:
-    """A job that reuses the saved fit, or the fit of the history."""
-    if saved := args.file.lower().endswith(".json"):
+# %% ../../nbs/cli/commands.ipynb #cb040ccb
+def _is_saved(args: Namespace) -> bool:
+    return bool(args.file.lower().endswith(".json"))
+
+
+def _fits_in(args: Namespace) -> Any:
+    """The fit that is saved in the first file, or else that of the table in it; with `by`, a dictionary of them."""
+    if _is_saved(args):
         if args.reuse is not None:
             raise InputError(
-                "--reuse adds a history's rows to a saved fit, but the first file is a saved fit already"
+                "--reuse applies a saved fit to a table, but the first file is a saved fit already"
             )
-        args.reuse, args.count = args.file, args.count or "the count"  # which the future rows do not have
-    elif args.count is None and args.reuse is None:
-        raise InputError(
-            "Name the history's column of counts with --count, or give a saved fit (.json) in its place"
-        )
-    spec = spec_of(args)
-    if saved:
-        return spec
-    groups, notices = fit_frame(read_data(args, spec).frame, spec)
+        return load_saved(args.file, args)
+    groups, notices = fit_frame(read_data(args, spec := spec_of(args)).frame, spec)
     warn(notices)
-    fits = {group.key: group.whole for group in groups}
-    return replace(
-        spec, reuse=fits if spec.by else fits[None], covariates=(), log_exposure=False, neighbours=None
-    )
+    return {group.key: group.whole for group in groups} if spec.by else groups[0].whole
 
-# %% ../../nbs/cli/commands.ipynb #c39b6dd9
+# %% ../../nbs/cli/commands.ipynb #b0bf8a90
+def _job_ahead(fits: Any, args: Namespace) -> Spec:
+    """The job that forecasts rows from these fits."""
+    options = {name: getattr(args, name) for name in ("by", "missing", "level")} | reusing(fits, args)
+    if "unit" in options:
+        return Spec.of(options)
+    spec = Spec.of(options | {"predict": args.exposure or args.trials or args.se or 1})
+    if spec.predict == 1 and any(inside(fit).model.exposed for fit in spec.earlier):
+        raise InputError(
+            f"Name the future rows' column of {spec.family.words.exposure} with --{spec.family.words.exposure}"
+        )
+    return spec
+
+# %% ../../nbs/cli/commands.ipynb #7f780d42
 def forecast(args: Namespace) -> None:
     """Write the future rows with their predicted counts."""
     check_outputs(args)
-    spec = _fits_for_forecast(args)
-    kinds = {
-        name: kind for name, kind in kinds_of(spec, args).items() if name != spec.count or name in spec.traits
-    }
-    kinds.pop(spec.frequency or "", None)
-    future = with_known_units(
-        read_source(args.rows, kinds, reading_of(args, main=args.reuse == args.file)), spec
-    )
-    if spec.unit is None:
-        done = analyse(
-            future.frame,
-            replace(
-                spec,
-                count=None,
-                exposure=None,
-                frequency=None,
-                truncate=None,
-                censor=None,
-                predict=spec.exposure or 1,
-            ),
-        )
-        results, total, notices = done.columns.filter(regex="^predicted"), done.forecast(), done.notices
-    else:
-        from eb_nbdev.tables.histories import forecast_frame
+    spec = _job_ahead(_fits_in(args), args)
+    kinds = {name: kind for name, kind in kinds_of(spec, args).items() if name != spec.value}
+    with naming(args.rows):
+        future = read_source(args.rows, kinds, reading_of(args, main=_is_saved(args)))
+        if spec.unit is None:
+            done = analyse(future.frame, spec)
+            results, total, notices = done.columns.filter(regex="^predicted"), done.forecast(), done.notices
+        else:
+            from eb_nbdev.tables.histories import forecast_frame
 
-        results, total, notices = forecast_frame(future.frame, spec)
+            results, total, notices = forecast_frame(future.frame, spec)
     warn(notices)
     _write(args, future, results, spec.reuse)
     print(total, file=sys.stderr)
 
-# %% ../../nbs/cli/commands.ipynb #3549c32b
+# %% ../../nbs/cli/commands.ipynb #9371ae30
 def _write_for_groups(args: Namespace, spec: Spec, tables: dict[Any, pd.DataFrame]) -> None:
     table = pd.concat(tables.values(), ignore_index=True)
     check_free(spec.by, table.columns)
@@ -153,10 +149,10 @@ def _write_for_groups(args: Namespace, spec: Spec, tables: dict[Any, pd.DataFram
 def bonus_malus(args: Namespace) -> None:
     """Write the premiums by years and claims."""
     check_outputs(args)
-    groups, notices = fit_frame(read_data(args, spec := spec_of(args)).frame, spec)
-    warn(notices)
+    spec = Spec(reuse=(fits := _fits_in(args)), by=args.by)
     scale = {"years": range(1, args.years + 1), "claims": range(args.claims + 1), "baseline": args.baseline}
-    tables = {group.key: premiums(group.fit, **scale).add_prefix("claims_").reset_index() for group in groups}
+    fits = fits if isinstance(fits, dict) else {None: fits}
+    tables = {key: premiums(fit, **scale).add_prefix("claims_").reset_index() for key, fit in fits.items()}
     _write_for_groups(args, spec, tables)
 
 # %% ../../nbs/cli/commands.ipynb #57354fb6
@@ -274,6 +270,7 @@ def compare(args: Namespace) -> None:
 def report(args: Namespace) -> None:
     """Write the web page."""
     from eb_nbdev.show.report import report
+    from eb_nbdev.show.sheet import naming_column
 
     check_outputs(args)
     spec = spec_of(args)
@@ -283,4 +280,12 @@ def report(args: Namespace) -> None:
         name: getattr(args, name)
         for name in ("label", "title", "top", "compare", "future", "future_exposure", "seed")
     }
-    report(read_data(args, spec).frame, args.output, **job, **page)
+    source = read_data(args, spec)
+    frame = source.frame
+    if (
+        args.label is None
+        and spec.unit is None
+        and (name := naming_column(source.cells.frame, spec)) is not None
+    ):
+        page["label"], frame = name, frame.assign(**{name: labels_of(source.cells, name)})
+    report(frame, args.output, **job, **page)

@@ -54,8 +54,11 @@ def _group(parser: Parser, title: str) -> Callable[..., None]:
 # %% ../../nbs/cli/flags.ipynb #0e06bf7c
 def _columns(parser: Parser) -> None:
     add = _group(parser, "columns (by name in any case, or by position as '#3')")
-    add("--count COL", "the number of events")
+    add("--count COL", "the number of events; a range such as <5 will do")
     add("--exposure COL", "the time, population or opportunities behind it")
+    add("--trials COL", "or the trials, if the count is of successes")
+    add("--estimate COL", "in place of a count: an estimated effect")
+    add("--se COL", "and its standard error")
     add("--frequency COL", "how many units each row stands for")
     add("--by COL...", "fit a separate prior to each group")
     add("--covariates COL...", "shrink towards the rate that these predict")
@@ -88,7 +91,7 @@ def _reading(parser: Parser) -> None:
     add("--withheld MARK...", "further marks for a withheld number")
 
 # %% ../../nbs/cli/flags.ipynb #2dfe76fb
-_METHODS = "auto, npmle, gamma, mle, robbins, erm, minimax, t18, t24, t18r or t24r"
+_METHODS = "auto, npmle, conjugate, gamma, beta, normal, mle, robbins, erm, minimax, t18, t24, t18r or t24r"
 
 
 def _model(parser: Parser) -> None:
@@ -189,7 +192,7 @@ def _bonus_malus(parser: Parser) -> None:
     _output(parser)
 
 # %% ../../nbs/cli/flags.ipynb #3a4934f7
-_DATA = "FILE --count COL [--exposure COL]"
+_DATA = "FILE --count COL [--exposure COL | --trials COL]"
 _COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], None]]]] = {
     "estimate": (
         "Add a rate and its interval to each row.",

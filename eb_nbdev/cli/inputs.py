@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['check_outputs', 'Kind', 'kinds_of', 'Source', 'spelled', 'read_source', 'typed', 'reading_of', 'read_neighbours',
-           'network_in', 'spec_of', 'with_known_units', 'read_data']
+           'network_in', 'load_saved', 'reusing', 'spec_of', 'read_data']
 
 # %% ../../nbs/cli/inputs.ipynb #4ebd1e38
 from argparse import Namespace
@@ -90,8 +90,14 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
             Kind.CODE,
             [spec.unit, *listed(given.get("categories")), *(name for name in reused if reused[name])],
         ),
-        (Kind.NUMBER, [spec.exposure, spec.predict, given.get("future_exposure")]),
-        (Kind.COUNT, [spec.count, spec.frequency, given.get("future")]),
+        (
+            Kind.NUMBER,
+            [spec.estimate, spec.size, spec.predict, given.get("future"), given.get("future_exposure")],
+        ),
+        (
+            Kind.COUNT,
+            [spec.trials, spec.count, spec.frequency, given.get("future") if spec.se is None else None],
+        ),
     ]
     return {name: kind for kind, names in named for name in names if isinstance(name, str)}
 
@@ -172,26 +178,28 @@ def network_in(path: str) -> Estimator:
         else PriorTransformer(checkpoint=path)
     )
 
-# %% ../../nbs/cli/inputs.ipynb #3793d9d5
-def _reused(args: Namespace) -> dict[str, Any]:
-    """The options that come from the saved fit."""
-    if (
-        args.method != "auto"
-        or args.checkpoint
-        or args.covariates
-        or args.categories
-        or args.log_exposure
-        or vars(args).get("neighbours")
-    ):
+# %% ../../nbs/cli/inputs.ipynb #f7afdadf
+def load_saved(path: str, args: Namespace) -> Any:
+    """A saved fit, provided that no flag describes another."""
+    others = ("checkpoint", "covariates", "categories", "log_exposure", "neighbours")
+    if args.method != "auto" or any(map(vars(args).get, others)):
         raise InputError(
             "A saved fit has its own method, covariates and neighbours, so leave those options out"
         )
-    saved = load_fit(args.reuse)
-    columns = getattr(next(iter(saved.values())) if isinstance(saved, dict) else saved, "columns", None)
-    roles = () if columns is None else ("count", "exposure", "unit", "period")
-    return {"reuse": saved} | {role: vars(args).get(role) or getattr(columns, role) for role in roles}
+    return load_fit(path)
 
 
+def reusing(fits: Any, args: Namespace) -> dict[str, Any]:
+    """The options for reusing these fits. A panel's columns keep their names, unless a flag gives another."""
+    columns = getattr(next(iter(fits.values())) if isinstance(fits, dict) else fits, "columns", None)
+    roles = [
+        role
+        for role in ("count", "exposure", "trials", "estimate", "se", "unit", "period")
+        if hasattr(columns, role)
+    ]
+    return {"reuse": fits} | {role: vars(args).get(role) or getattr(columns, role) for role in roles}
+
+# %% ../../nbs/cli/inputs.ipynb #a90ea730
 def spec_of(args: Namespace) -> Spec:
     """The job that the flags describe."""
     options = vars(args) | {
@@ -199,7 +207,7 @@ def spec_of(args: Namespace) -> Spec:
         "progress": not args.quiet,
     }
     if options.get("reuse"):
-        return Spec.of(options | _reused(args))
+        return Spec.of(options | reusing(load_saved(args.reuse, args), args))
     if options.get("neighbours"):
         options["neighbours"] = read_neighbours(args.neighbours, reading_of(args, main=False))
     if "method" in options and args.checkpoint:
@@ -209,22 +217,13 @@ def spec_of(args: Namespace) -> Spec:
     estimator_for(options.get("method", "auto"))  # an unknown name is refused before the file is read
     return Spec.of(options)
 
-# %% ../../nbs/cli/inputs.ipynb #e4f51421
-def with_known_units(source: Source, spec: Spec) -> Source:
-    """The source, with its units labelled as the saved panel labels them."""
-    if spec.unit is None or spec.reuse is None:
-        return source
-    known = {spelled(unit): unit for panel in spec.earlier for unit in panel.latest.to_frame().index}
-    units = source.frame[spec.unit].map(lambda unit: known.get(unit, unit))
-    return replace(source, frame=source.frame.assign(**{spec.unit: units}))
-
 # %% ../../nbs/cli/inputs.ipynb #a30bc3fa
 def _totals(source: Source, spec: Spec) -> NDArray[np.bool_]:
     """Which rows to leave out of the fit, after a warning that names every row that looks like a total."""
     frame, stored = source.frame, source.cells.frame
-    used = {locate(stored.columns, name) for name in (spec.count, spec.exposure) if name is not None}
+    used = {locate(stored.columns, name) for name in (spec.count, spec.size) if name is not None}
     text = stored.iloc[:, [at for at in range(stored.shape[1]) if at not in used]]
-    exposure = None if spec.exposure is None else frame[spec.exposure].to_numpy()
+    exposure = None if spec.size is None else frame[spec.size].to_numpy(float)
     count = exact(frame[spec.frequency or spec.count]).to_numpy()
     certain, suspected = find_totals(text, count, exposure)
     if spec.by and certain.any():
@@ -237,9 +236,7 @@ def _totals(source: Source, spec: Spec) -> NDArray[np.bool_]:
 # %% ../../nbs/cli/inputs.ipynb #ade94507
 def read_data(args: Namespace, spec: Spec, more: Mapping[str, Kind] | None = None) -> Source:
     """The main file, with the columns that the job reads and these `more`."""
-    source = with_known_units(
-        read_source(args.file, kinds_of(spec, args) | dict(more or {}), reading_of(args)), spec
-    )
+    source = read_source(args.file, kinds_of(spec, args) | dict(more or {}), reading_of(args))
     stored = source.cells.frame.columns
     if isinstance(spec.predict, float) and (name := f"{spec.predict:g}") in map(folded, stored):
         text = f"--predict {name} was read as a number. For the column of that name, write '#{locate(stored, name) + 1}'"
