@@ -64,11 +64,14 @@ CLOSEST = 1e-3  # in log dispersion; the parabola's top is then right to about t
 
 def _peak(family: Family, columns: Floats, best: Floats, width: Floats) -> Floats:
     """Each table's most likely log dispersion, from a point within `width` of it. A width of 0 leaves the point alone."""
+    count, exposure, frequency = columns
     for _ in range(20):
         if not (busy := width > 0).any():
             break
         points = best[busy, None] + np.outer(width[busy], [-1, 0, 1])
-        below, at, above = exact_profile(family, *columns[:, busy], np.exp(points))[1].T
+        below, at, above = exact_profile(
+            family, count[busy], exposure[busy], frequency[busy], np.exp(points)
+        )[1].T
         move = np.clip((above - below) / np.maximum(4 * at - 2 * (above + below), 1e-200), -1, 1)
         best[busy] += width[busy] * move
         closer = np.maximum(width[busy] * np.clip(np.abs(move) / 1.2, 0.1, 1), CLOSEST)
@@ -78,13 +81,18 @@ def _peak(family: Family, columns: Floats, best: Floats, width: Floats) -> Float
 # %% ../../nbs/estimators/conjugate.ipynb #20e6962c
 def _most_likely(tables: Sequence[Counts]) -> list[tuple[float, float]]:
     family, columns = tables[0].family, _padded(tables)
-    scan = np.linspace(*np.log([_range(rows) for rows in tables]).T, SCANNED, axis=1)
+    table, (least, most) = (columns[0], columns[1], columns[2]), np.log([_range(rows) for rows in tables]).T
+    scan = np.linspace(least, most, SCANNED, axis=1)
     parts = np.array_split(scan, min(1 + columns[0].size // (4 * ROWS_AT_ONCE), SCANNED), axis=1)
-    first = np.hstack([conjugate_profile(family, *columns, np.exp(part))[1] for part in parts]).argmax(axis=1)
+    first = np.hstack([conjugate_profile(family, *table, np.exp(part))[1] for part in parts]).argmax(axis=1)
     best = _peak(family, columns, scan[np.arange(len(scan)), first], (scan[:, 1] - scan[:, 0]) * (first > 0))
-    means, values = exact_profile(family, *columns, np.outer(np.exp(best), [1, 0]))
+    means, values = exact_profile(family, *table, np.outer(np.exp(best), [1, 0]))
     spread = values[:, 0] > values[:, 1] + 1e-7 + 1e-13 * np.abs(values[:, 1])
-    return list(zip(np.where(spread, *means.T).tolist(), (spread * np.exp(best)).tolist(), strict=True))
+    return list(
+        zip(
+            np.where(spread, means[:, 0], means[:, 1]).tolist(), (spread * np.exp(best)).tolist(), strict=True
+        )
+    )
 
 
 def most_likely_kernels(tables: Sequence[Counts]) -> list[tuple[float, float]]:

@@ -57,17 +57,18 @@ class Landscape:
 
     def steps(self, places: Floats) -> Floats:
         """How many steps along the scan each place lies."""
-        return np.interp(places, self.scan, self._numbers)
+        return np.asarray(np.interp(places, self.scan, self._numbers))
 
     def places(self, steps: Floats) -> Floats:
         """The inverse of `steps`, which stops at the scan's ends."""
-        return np.interp(steps, self._numbers, self.scan)
+        return np.asarray(np.interp(steps, self._numbers, self.scan))
 
 # %% ../../nbs/estimators/gradient.ipynb #2a51d952
 def high_points(values: Floats, least: float) -> Indices:
     """Where `values` is above `least`, and above the values on either side."""
     padded = np.concatenate([[least], values, [least]])
-    return ((values > np.maximum(padded[:-2], least)) & (values >= padded[2:])).nonzero()[0]
+    high: Indices = ((values > np.maximum(padded[:-2], least)) & (values >= padded[2:])).nonzero()[0]
+    return high
 
 # %% ../../nbs/estimators/gradient.ipynb #410e6f01
 def climb(land: Landscape, pull: Floats, places: Floats, slack: float) -> tuple[Floats, Floats]:

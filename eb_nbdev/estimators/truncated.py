@@ -87,7 +87,7 @@ def grid_for(rows: Counts, tolerance: float) -> Floats:
     if np.isfinite(window.top) or np.isinf(high).any():
         reach = reach + 3 * np.sqrt(reach) + 3
     ends = LEAST_EVENTS / most, float(np.clip((reach / exposure).max(), 1 / most, window.bounds[1]))
-    places = np.linspace(*window.ruler(ends), EVEN_STEPS)[1:-1]
+    places = np.linspace(window.ruler(ends[0]), window.ruler(ends[1]), EVEN_STEPS)[1:-1]
     crowded = EVEN_STEPS // 5
     if len(rows) > SHORT or tolerance > LOOSE or (places[1] - places[0]) * most**0.5 > SPACING:
         counts = np.concatenate([low, rows.count, reach])

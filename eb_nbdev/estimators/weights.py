@@ -76,7 +76,7 @@ def newton_weights(likelihood: Floats, share: Floats, weights: Floats) -> Floats
     """Better weights for a likelihood of shape (values, rows), or the same ones if rounding allows no better."""
     relative = likelihood / (weights @ likelihood)
     target = newton_target(relative * np.sqrt(share), relative @ share - 1, weights, np.arange(len(weights)))
-    step = target / target.sum() - weights
+    step: Floats = target / target.sum() - weights
     for _ in range(30):
         change = step @ relative
         if change.min() > FAIR_PART - 1 and share @ (np.log1p(change) - FAIR_PART * change) > -ROUNDING:

@@ -74,9 +74,8 @@ def frequencies(prior: Prior, counts: Counts) -> pd.DataFrame:
         edges = np.append(starts, min(ends[-1] + 1, 1e15))
     else:
         values, margin = rows.count / rows.exposure, rows.exposure.max() ** -0.5
-        cuts = np.linspace(
-            *(_bulk(values, rows) + [-margin, margin]), int(np.clip(rows.n**0.5, 5, MOST_CLASSES)) + 1
-        )
+        least, most = _bulk(values, rows)
+        cuts = np.linspace(least - margin, most + margin, int(np.clip(rows.n**0.5, 5, MOST_CLASSES)) + 1)
         starts, ends, edges = cuts[:-1], cuts[1:], np.concatenate([[-np.inf], cuts[1:-1], [np.inf]])
     observed = np.bincount(edges.searchsorted(values, "right") - 1, rows.frequency, len(starts))
     expected = _expected(prior, rows, edges, window.truncated)
