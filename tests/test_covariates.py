@@ -14,7 +14,8 @@ import eb_nbdev as eb
 from eb_nbdev.fitting.result import inside
 from eb_nbdev.structure.design import design_of
 from eb_nbdev.structure.elimination import Block
-from eb_nbdev.structure.evidence import Events, Measured, damped, left_out, regress, regress_normal
+from eb_nbdev.structure.evidence import Measured, left_out, regress, regress_normal
+from eb_nbdev.structure.links import Events
 from eb_nbdev.structure.units import units_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
@@ -68,7 +69,7 @@ def test_leaving_a_row_out_equals_fitting_without_it():
     rng = np.random.default_rng(0)
     X, y, blocks = indicators(rng, 150, 60), rng.normal(size=150), [Block("levels", 60, 0.8)]
     level, variance = regress(X, blocks, Measured(y, np.ones(150)), spread=0.5).predict(X)
-    quick = left_out(level, variance, *damped(Measured(y, np.ones(150)), level, 0.5))
+    quick = left_out(level, variance, *Measured(y, np.ones(150)).at(level, 0.5))
     slow = regress(X[1:], blocks, Measured(y[1:], np.ones(149)), spread=0.5).predict(X[:1])
     assert_allclose(np.array(quick)[:, :1], slow)
 

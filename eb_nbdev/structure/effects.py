@@ -4,17 +4,19 @@
 
 # %% auto #0
 __all__ = ['CLEAR', 'contrast', 'log_effects', 'effects_of', 'with_free_lines', 'terms', 'coefficient_frame', 'coefficients_of',
-           'times', 'about_number', 'about_category', 'findings_of']
+           'higher', 'about_number', 'plain', 'about_category', 'findings_of']
 
 # %% ../../nbs/structure/effects.ipynb #aa108e5d
-import re
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from .links import Link, link_of
 from scipy import sparse, special
 
 from ..base.checks import Floats, tails
+from ..families.family import Family
+from ..families.poisson import POISSON
 from .design import Design
 from .evidence import Regression
 
@@ -40,12 +42,15 @@ def log_effects(design: Design, regression: Regression) -> dict[str, pd.DataFram
     return found
 
 
-def effects_of(design: Design, regression: Regression, level: float = 0.9) -> dict[str, pd.DataFrame]:
+def effects_of(
+    design: Design, regression: Regression, level: float = 0.9, family: Family = POISSON
+) -> dict[str, pd.DataFrame]:
     """For each covariate, the `factor` of each `value`, between `lower` and `upper` with probability `level`."""
-    z = dict(zip(("factor", "lower", "upper"), special.ndtri([0.5, *tails(level)]), strict=True))
+    middle, shown = ("factor", np.exp) if link_of(family).multiplies else ("shift", np.positive)
+    z = dict(zip((middle, "lower", "upper"), special.ndtri([0.5, *tails(level)]), strict=True))
     with np.errstate(over="ignore"):
         return {
-            name: found[["value"]].assign(**{end: np.exp(found.effect + z[end] * found.se) for end in z})
+            name: found[["value"]].assign(**{end: shown(found.effect + z[end] * found.se) for end in z})
             for name, found in log_effects(design, regression).items()
         }
 
@@ -102,48 +107,53 @@ def coefficients_of(design: Design, regression: Regression) -> pd.DataFrame:
 CLEAR = 2.5
 
 
-def times(log_factor: float) -> str:
-    """A factor in words."""
-    percent = 100 * np.expm1(min(log_factor, 20))
-    if percent >= 100:
-        return f"{1 + percent / 100:.3g} times as high" if log_factor < 20 else "vastly higher"
-    return f"{abs(percent):.{0 if abs(percent) >= 1 else 1}f}% {'higher' if percent > 0 else 'lower'}"
+def higher(change: float, link: Link) -> tuple[str, str]:
+    """A change of level in words, and the word that leads to what it is compared with."""
+    direction = "higher" if change > 0 else "lower"
+    if not link.multiplies:
+        return f"{abs(change):.3g} {direction}", "than"
+    if change >= np.log(2):
+        return (f"{np.exp(change):.3g} times as high", "as") if change < 20 else ("vastly higher", "than")
+    percent = abs(100 * np.expm1(change))
+    return f"{percent:.{0 if 1 <= percent <= 99 else 1}f}% {direction}", "than"
 
 
-def about_number(name: str, found: pd.DataFrame) -> str:
+def about_number(name: str, found: pd.DataFrame, link: Link) -> str:
     """The shape of a clear curve, in words."""
     middle = found.iloc[(trim := len(found) // 20) : len(found) - trim]
     value, effect, se = (middle[column].to_numpy() for column in ("value", "effect", "se"))
-    first, last = f"{value[0]:.4g}", f"{value[-1]:.4g}"
+    first, last = plain(value[0]), plain(value[-1])
     for turn, word in ((effect.argmax(), "highest"), (effect.argmin(), "lowest")):
         change = effect[[0, -1]] - effect[turn]
         if (np.abs(change) > 2 * np.hypot(se[[0, -1]], se[turn])).all():
-            ends = f"{times(change[0])} at {first}, and {times(change[1])} at {last}"
-            return f"Rates are {word} where {name!r} is about {value[turn]:.4g}; they are {ends}."
-    return f"Rates are {times(effect[-1] - effect[0])} where {name!r} is {last} than where it is {first}."
+            ends = f"{higher(change[0], link)[0]} at {first}, and {higher(change[1], link)[0]} at {last}"
+            return f"{link.subject} are {word} where {name!r} is about {plain(value[turn])}; they are {ends}."
+    size, than = higher(effect[-1] - effect[0], link)
+    return f"{link.subject} are {size} where {name!r} is {last} {than} where it is {first}."
+
+
+def plain(value: float) -> str:
+    """A number to four figures, with no exponent unless it is tiny or vast."""
+    return f"{value:,.0f}" if 9999 < abs(value) < 1e15 else f"{value:.4g}"
 
 # %% ../../nbs/structure/effects.ipynb #510b7df1
-def about_category(name: str, found: pd.DataFrame) -> str:
+def about_category(name: str, found: pd.DataFrame, link: Link) -> str:
     """The range of a clear category, in words."""
     low, high = (found.iloc[at] for at in (found.effect.argmin(), found.effect.argmax()))
-    among = f"Among the {len(found):,} levels of {name!r}, rates" if len(found) > 2 else "Rates"
-    where = (
-        f"for {high.value!r} than for"
-        if len(found) > 2
-        else f"where {name!r} is {high.value!r} than where it is"
+    size, than = higher(high.effect - low.effect, link)
+    ends = f", the extremes of its {len(found):,} levels" if len(found) > 2 else ""
+    return (
+        f"{link.subject} are {size} where {name!r} is {high.value!r} {than} where it is {low.value!r}{ends}."
     )
-    sentence = f"{among} are {times(high.effect - low.effect)} {where} {low.value!r}"
-    return sentence + (", the two extremes." if len(found) > 2 else ".")
 
 
-def findings_of(design: Design, regression: Regression) -> list[str]:
+def findings_of(design: Design, regression: Regression, family: Family = POISSON) -> list[str]:
     """A sentence about each covariate that was not left out."""
-    sentences = []
+    sentences, link = [], link_of(family)
     for name, found in log_effects(design, regression).items():
         widespread = regression.effective.get(f"levels of {name}", 0) ** 2 > 8 * len(found)
         if widespread or (found.effect.abs() > CLEAR * found.se).any():
-            sentence = (about_category if design.needs[name] else about_number)(name, found)
-            sentences.append(re.sub(r"(times as high .*) than ", r"\1 as ", sentence))
+            sentences.append((about_category if design.needs[name] else about_number)(name, found, link))
         else:
-            sentences.append(f"Rates show no clear link with {name!r}.")
+            sentences.append(f"{link.subject} show no clear link with {name!r}.")
     return sentences
