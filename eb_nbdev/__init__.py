@@ -10,6 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eb_nbdev.tables.encoder import RateEncoder as RateEncoder
+
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -53,6 +55,7 @@ _HOMES = {
     "fitting.fit": ["fit"],
     "estimators.conjugate": ["Conjugate"],
     "tables.events": ["count_events"],
+    "tables.encoder": ["RateEncoder"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],

@@ -80,13 +80,29 @@ def _change(fitted: Fitted, rows: Indices, after: Units) -> Floats:
         return np.ones(len(rows))
     return fitted.model.baseline(after) / fitted.baseline[rows]
 
+# %% ../../nbs/fitting/before_after.ipynb #dd010b69
+def _prior_error(fitted: Fitted, rows: Indices, future: Floats) -> float:
+    """The variance of the treated units' expected total that comes from learning the prior."""
+    if not fitted.model.estimate.learned or not fitted.baseline.all():
+        return 0.0
+    units, mean, variance = (
+        fitted.units.frequency,
+        fitted.mean / fitted.baseline,
+        (fitted.posterior.sd / fitted.baseline) ** 2,
+    )
+    information = np.cov([mean, mean**2 + variance], aweights=units, bias=True) * fitted.origin.units
+    pull = np.array([variance, 2 * mean * variance])[:, rows] @ (future * fitted.baseline[rows])
+    return float(pull @ np.linalg.pinv(information, rcond=1e-8) @ pull)
+
 # %% ../../nbs/fitting/before_after.ipynb #51978ebf
-def _evaluation(observed: float, expected: float, variance: float, level: float) -> tuple[float, ...]:
-    """The ratio, its standard error, and the ends of its interval."""
-    doubt = max(variance / expected**2, 1e-12)
-    ratio = observed / expected / (1 + doubt)
-    se = np.sqrt(max(observed, 1) + observed**2 * doubt) / expected / (1 + doubt) ** 2
-    lower, upper = (observed + 0.5) / expected * special.fdtri(2 * observed + 1, 2 / doubt, tails(level))
+def _evaluation(events: float, expected: float, doubts: Floats, level: float) -> tuple[float, ...]:
+    """The ratio, its standard error and its interval. `doubts` is V / pi^2, without and with the prior's error."""
+    own, whole = np.maximum(doubts, 1e-12)
+    ratio, se = (
+        events / expected / (1 + own),
+        np.sqrt(max(events, 1) + events**2 * own) / expected / (1 + own) ** 2,
+    )
+    lower, upper = (events + 0.5) / expected * special.fdtri(2 * events + 1, 2 / whole, tails(level))
     return float(ratio), float(se), float(min(lower, ratio)), float(upper)
 
 # %% ../../nbs/fitting/before_after.ipynb #f50a106a
@@ -118,9 +134,9 @@ def before_after(
     if not expected > 0:
         raise InputError("No events were expected of these units, so there is no ratio to estimate")
     raw = units @ (count * after.exposure / np.where(exposure > 0, exposure, np.inf))
-    pull = units @ (future * (family.noise(rates.mean) - exposure * rates.sd**2))
-    variance = units @ (future * rates.sd) ** 2 + pull**2 / fitted.origin.information
+    variance = units @ (future * rates.sd) ** 2
+    doubts = np.array([variance, variance + _prior_error(fitted, rows, units * future)]) / expected**2
     worth = expected / (units @ (future * family.noise(rates.mean)))  # a success is less noisy than an event
-    ratio, se, lower, upper = _evaluation(worth * observed, worth * expected, worth**2 * variance, level)
+    ratio, se, lower, upper = _evaluation(worth * observed, worth * expected, doubts, level)
     naive = float(observed / raw) if raw else np.nan
     return BeforeAfter(ratio, se, lower, upper, naive, int(observed), float(expected), int(units.sum()))

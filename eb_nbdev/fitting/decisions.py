@@ -54,6 +54,8 @@ def _p_values(fitted: Fitted, limit: Floats, below: bool) -> Floats:
 def _near(fitted: Fitted, limit: Floats) -> Floats:
     """The chance that each rate is within that blur of the threshold."""
     table, family = fitted.units.table, fitted.units.table.family
+    if not table.frequency @ table.exposure:  # new units, which have no noise of their own
+        return np.zeros(len(limit))
     noise = family.noise(np.clip(limit, *family.bounds)) * table.n / (table.frequency @ table.exposure)
     blur = 2 * np.sqrt(noise) * fitted.origin.units**-0.25
     return fitted.posterior.prob_above(limit - blur) - fitted.posterior.prob_above(limit + blur)

@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .axes import axes, points, rate_name, root_scale, short
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, index_of
@@ -28,6 +27,7 @@ from ..priors.components import Mixtures, count_cdf, count_pmf
 from ..priors.frequencies import frequencies
 from ..priors.mixture import Prior
 from ..priors.quantiles import count_quantile
+from .axes import axes, points, rate_name, root_scale, short
 
 # %% ../../nbs/show/plots.ipynb #7766e820
 def _raw_bins(prior: Prior, table: Counts) -> Floats:
@@ -176,6 +176,11 @@ def plot_funnel(
         xlabel=names[0],
         ylabel=names[1] + note,
         ylim=(low - margin / (100 if note else 1), high + margin),
+    )
+    ax.xaxis.set_major_formatter("{x:,.12g}")
+    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_major_locator(
+        LogLocator(subs=(1, 2, 5) if np.ptp(np.log10(ax.get_xlim())) < 2 else (1,), numticks=7)
     )
     ax.legend(loc="upper right" if family.whole else "upper left")
     return ax

@@ -160,7 +160,7 @@ def sheet_of(done: Analysis, label: Any = None) -> Sheet:
     if spec.unit is not None and spec.period is None and spec.traits and family.base == POISSON:
         return Sheet(done, rows, str(names.name), 1, "", "ratio")
     per = spec.per or (readable_per(rows.rate.median(), family.bounds[1] == 1) if family.whole else 1)
-    of = spec.exposure or spec.trials
+    of = spec.size if family.whole else None
     unit = (
         "%"
         if per == 100 and family.bounds[1] == 1
@@ -212,7 +212,7 @@ def threshold_words(sheet: Sheet, short: bool = False) -> str:
 def _record(sheet: Sheet, rows: pd.DataFrame) -> list[list[Cell]]:
     """The units' own data."""
     spec = sheet.done.spec
-    count, size = spec.count or spec.estimate, spec.exposure or spec.trials or spec.se
+    count, size = spec.value, spec.size
     if count is None:
         return []
     details = [readable(value) if size else "" for value in rows.exposure]
