@@ -9,6 +9,7 @@ __all__ = ['SHIPPED', 'ThesisTransformer']
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -71,6 +72,7 @@ class ThesisTransformer:
     model: str | os.PathLike[str] = "t24r"
     _: KW_ONLY
     device: str | None = "cpu"
+    families: ClassVar[tuple[str, ...]] = ("poisson",)
 
     @property
     def name(self) -> str:

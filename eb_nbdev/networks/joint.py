@@ -40,7 +40,7 @@ class JointConfig(ThesisConfig):
         return super().shapes() | ends
 
 
-def joint_means(weights: Weights, config: JointConfig, counts: Array, frequency: Array) -> Array:
+def joint_means(weights: Weights, config: ThesisConfig, counts: Array, frequency: Array) -> Array:
     """The estimated rates of `counts` (samples, tokens, columns), whose rows occur `frequency` times."""
     (last,) = deque(vector_states(weights, config, counts, frequency), maxlen=1)
     return vector_rates(weights, config, last)

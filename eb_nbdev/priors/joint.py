@@ -12,13 +12,13 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-from ..families.vectors import Vectors
 from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..families.counts import Counts, scaled
 from ..families.poisson import POISSON
+from ..families.vectors import Vectors
 from .components import Mixtures
 from .mixture import Prior, make_prior
 from .posterior import Posterior
@@ -99,8 +99,6 @@ class _Kernels:
         Args:
             vectors: The units' counts and exposures.
         """
-        if vectors.width != self.width:
-            raise InputError(f"The prior is for {self.width} columns, but the counts have {vectors.width}")
         logs = self.log_joint(vectors)
         logs -= normalised(logs.copy())[1][:, None]
         return lambda j: _Column(*vectors.columns[j], (self.means[:, j], self.dispersions[:, j]), logs)
