@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Limits', 'MOST_DOUBT', 'HIGHEST_LEVEL', 'SUREST', 'ENOUGH_FOR_SPREAD', 'FEW_LEVELS', 'MISSED', 'limits_of',
-           'believed', 'lift_of', 'Rows', 'rate_of', 'Baselines', 'baselines_record', 'restore_baselines',
+           'believed', 'lift_of', 'Rows', 'rate_of', 'Baselines', 'baselines_record', 'restore_baselines', 'is_whole',
            'check_restored', 'learn_spreading', 'learn_baselines', 'eventless', 'outcomes', 'doubts']
 
 # %% ../../nbs/structure/baselines.ipynb #e1a41d7d
@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from .links import Events, link_of
 from numpy.typing import ArrayLike
 from scipy import sparse
 
@@ -33,6 +32,7 @@ from eb_nbdev.structure.design import (
 )
 from .elimination import spans
 from .evidence import Regression, left_out, regress
+from .links import Events, link_of
 from .spread import relative_spread, spread_coefficients, squares_of
 
 # %% ../../nbs/structure/baselines.ipynb #304df82c
@@ -162,6 +162,22 @@ def restore_baselines(record: Mapping[str, Any]) -> Baselines:
     return Baselines(design, regression, lift, spreading, limits)
 
 # %% ../../nbs/structure/baselines.ipynb #8c7e6ec0
+def is_whole(design: Design) -> bool:
+    """Whether a design's parts fit each other."""
+    curves = all(
+        curve.name in design.numbers
+        and curve.knots.ndim == 1
+        and len(curve.knots) > 1
+        and (np.diff(curve.knots) > 0).all()
+        and curve.mix.shape == (len(curve.knots) + 2, len(curve.knots))
+        for curve in design.curves
+    )
+    typical = all(
+        name in design.numbers and values.ndim == 1 and len(values) for name, values in design.typical.items()
+    )
+    return curves and typical and all(each.levels for each in design.categories)
+
+
 def check_restored(design: Design, regression: Regression, *vectors: Floats) -> None:
     """Refuse parts of a saved fit that do not belong together."""
     covariance, size = regression.covariance, sum(block.size for block in design.blocks)
@@ -175,12 +191,15 @@ def check_restored(design: Design, regression: Regression, *vectors: Floats) -> 
         design.whiten,
         *vectors,
     ]
+    numbers += [np.array([regression.spread, *regression.effective.values()]), *design.typical.values()]
     numbers += [part for curve in design.curves for part in (curve.knots, curve.mix)]
     if (
-        not all(np.isfinite(each).all() for each in numbers)
+        not all((np.abs(each) < 1e150).all() for each in numbers)
         or min(covariance.own.min(), regression.spread) < 0
     ):
         raise InputError("its regression has an impossible coefficient")
+    if not all(variance > 0 for variance in regression.variances.values()) or not is_whole(design):
+        raise InputError("its covariates are not described in full")
     if list(regression.variances) != [block.name for block in design.blocks]:
         raise InputError("its regression's blocks are not those of its covariates")
 

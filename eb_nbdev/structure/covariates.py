@@ -15,7 +15,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from .links import Events, link_of
 from numpy.typing import NDArray
 
 from ..base.checks import Floats, Indices
@@ -43,6 +42,7 @@ from .design import Category, Design, checked_columns
 from .effects import coefficient_frame, coefficients_of, effects_of, findings_of, terms
 from .elimination import Covariance
 from .evidence import Regression
+from .links import Events, link_of
 from .model import Model
 from .spread import reshaped, width_of
 from .units import Units
@@ -404,7 +404,7 @@ class FixedRegression(Regressed):
         return Rows(given, given, 0 * given, np.ones(len(given)))
 
     information, shared_variance = Model.information, Model.shared_variance
-    effects = Model.effects
+    effects, findings = Model.effects, Model.findings
 
     @property
     def coefficients(self) -> pd.DataFrame:

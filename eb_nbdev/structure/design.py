@@ -49,11 +49,16 @@ def numbers_in(name: str, values: pd.Series) -> Floats:
 
 
 def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
-    """A column that has no missing value."""
+    """A column that has one value in each row."""
     values = frame[name]
     if values.hasnans:
         rule = f"The covariate {name!r} must not be missing"
         reject_rows(values.isna().to_numpy(), values.to_numpy(), rule, frame.index)
+    if values.dtype == object:
+        rule = f"The covariate {name!r} must hold one value in each row"
+        reject_rows(
+            ~values.map(pd.api.types.is_hashable).to_numpy(bool), values.to_numpy(), rule, frame.index
+        )
     return values
 
 # %% ../../nbs/structure/design.ipynb #248c90db

@@ -4,14 +4,13 @@
 
 # %% auto #0
 __all__ = ['CLEAR', 'contrast', 'log_effects', 'effects_of', 'with_free_lines', 'terms', 'coefficient_frame', 'coefficients_of',
-           'higher', 'about_number', 'plain', 'about_category', 'findings_of']
+           'times', 'higher', 'about_number', 'plain', 'about_category', 'findings_of']
 
 # %% ../../nbs/structure/effects.ipynb #aa108e5d
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
-from .links import Link, link_of
 from scipy import sparse, special
 
 from ..base.checks import Floats, tails
@@ -19,6 +18,7 @@ from ..families.family import Family
 from ..families.poisson import POISSON
 from .design import Design
 from .evidence import Regression
+from .links import Link, link_of
 
 # %% ../../nbs/structure/effects.ipynb #a657378b
 def contrast(regression: Regression, rows: sparse.csr_array, reference: Floats) -> tuple[Floats, Floats]:
@@ -103,21 +103,24 @@ def coefficients_of(design: Design, regression: Regression) -> pd.DataFrame:
     coefficients, errors = np.hstack([intercept, *(found[name] for name in design.needs)])
     return coefficient_frame(design, coefficients, errors)
 
-# %% ../../nbs/structure/effects.ipynb #14563bf3
+# %% ../../nbs/structure/effects.ipynb #c24ba0dc
 CLEAR = 2.5
+
+
+def times(log_factor: float) -> str:
+    """A factor in words."""
+    if log_factor >= np.log(2):
+        return f"{np.exp(log_factor):.3g} times as high" if log_factor < 20 else "vastly higher"
+    percent = abs(100 * np.expm1(log_factor))
+    return f"{percent:.{0 if 1 <= percent <= 99 else 1}f}% {'higher' if log_factor > 0 else 'lower'}"
 
 
 def higher(change: float, link: Link) -> tuple[str, str]:
     """A change of level in words, and the word that leads to what it is compared with."""
-    direction = "higher" if change > 0 else "lower"
-    if not link.multiplies:
-        return f"{abs(change):.3g} {direction}", "than"
-    if change >= np.log(2):
-        return (f"{np.exp(change):.3g} times as high", "as") if change < 20 else ("vastly higher", "than")
-    percent = abs(100 * np.expm1(change))
-    return f"{percent:.{0 if 1 <= percent <= 99 else 1}f}% {direction}", "than"
+    size = times(change) if link.multiplies else f"{abs(change):.3g} {'higher' if change > 0 else 'lower'}"
+    return size, "as" if size.endswith("as high") else "than"
 
-
+# %% ../../nbs/structure/effects.ipynb #92afef67
 def about_number(name: str, found: pd.DataFrame, link: Link) -> str:
     """The shape of a clear curve, in words."""
     middle = found.iloc[(trim := len(found) // 20) : len(found) - trim]
