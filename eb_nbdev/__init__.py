@@ -10,14 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eb_nbdev.tables.encoder import RateEncoder as RateEncoder
-
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
     from eb_nbdev.estimators.conjugate import Conjugate as Conjugate
     from eb_nbdev.estimators.erm import ERM as ERM
     from eb_nbdev.estimators.gamma import Gamma as Gamma
+    from eb_nbdev.estimators.joint_transformer import JointTransformer as JointTransformer
     from eb_nbdev.estimators.mle import MLE as MLE
     from eb_nbdev.estimators.npmle import NPMLE as NPMLE
     from eb_nbdev.estimators.oracle import Minimax as Minimax
@@ -39,14 +38,19 @@ if TYPE_CHECKING:
     from eb_nbdev.fitting.prediction import Prediction as Prediction
     from eb_nbdev.fitting.ranking import ranks as ranks
     from eb_nbdev.fitting.result import Fit as Fit
+    from eb_nbdev.priors.joint import JointPrior as JointPrior
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
     from eb_nbdev.priors.mixture import GammaPrior as GammaPrior
     from eb_nbdev.priors.mixture import Prior as Prior
     from eb_nbdev.show.report import report as report
     from eb_nbdev.tables.comparison import compare as compare
+    from eb_nbdev.tables.encoder import RateEncoder as RateEncoder
     from eb_nbdev.tables.events import count_events as count_events
+    from eb_nbdev.tables.joint_fit import JointFit as JointFit
     from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
+    from eb_nbdev.tables.panel import fit_panel as fit_panel
+    from eb_nbdev.tables.panel_fit import PanelFit as PanelFit
     from eb_nbdev.tables.table import fit_groups as fit_groups
     from eb_nbdev.tables.table import fit_table as fit_table
 
@@ -56,6 +60,11 @@ _HOMES = {
     "estimators.conjugate": ["Conjugate"],
     "tables.events": ["count_events"],
     "tables.encoder": ["RateEncoder"],
+    "tables.joint_fit": ["JointFit"],
+    "priors.joint": ["JointPrior"],
+    "estimators.joint_transformer": ["JointTransformer"],
+    "tables.panel": ["fit_panel"],
+    "tables.panel_fit": ["PanelFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],

@@ -65,7 +65,9 @@ def roads(n: int = 600, seed: int = 0) -> tuple[Path, Path]:
         year=np.tile(years, n), daily_traffic=traffic.ravel().astype(int)
     )
     log = roster.iloc[np.repeat(np.arange(len(roster)), crashes.ravel())]
-    dates = pd.to_datetime(log.year, format="%Y") + pd.to_timedelta(rng.integers(365, size=len(log)), "D")
+    dates = pd.to_datetime(log.year.astype(str), format="%Y") + pd.to_timedelta(
+        rng.integers(365, size=len(log)), "D"
+    )
     return _saved("segments.csv", roster), _saved(
         "crashes.csv", log[["segment"]].assign(date=dates).sort_values("date")
     )
