@@ -12,6 +12,8 @@ website:
             - tutorials/insurance.ipynb
             - tutorials/disease.ipynb
             - tutorials/sports.ipynb
+            - tutorials/roads.ipynb
+            - tutorials/experiments.ipynb
             - tutorials/regression.ipynb
         - section: Methods
           contents:
@@ -26,116 +28,171 @@ website:
       contents:
         - developing.ipynb
         - package.ipynb
-        - section: Counts and their likelihood
+        - section: Data and their likelihood
           contents:
             - families/family.ipynb
             - families/poisson.ipynb
             - families/counts.ipynb
-            - families/bins.ipynb
+            - families/binomial.ipynb
+            - families/normal.ipynb
+            - families/names.ipynb
             - families/window.ipynb
+            - families/ranges.ipynb
+            - families/bins.ipynb
+            - families/similar.ipynb
             - families/pooling.ipynb
-            - families/vectors.ipynb
+            - families/rising.ipynb
         - section: Priors and posteriors
           contents:
             - priors/mixture.ipynb
+            - priors/bayes.ipynb
             - priors/posterior.ipynb
             - priors/components.ipynb
             - priors/quantiles.ipynb
+            - priors/knots.ipynb
             - priors/profile.ipynb
             - priors/least_favourable.ipynb
             - priors/frequencies.ipynb
-            - priors/bayes.ipynb
-            - priors/joint.ipynb
         - section: Estimators
           contents:
             - estimators/protocol.ipynb
+            - estimators/methods.ipynb
             - estimators/mle.ipynb
             - estimators/robbins.ipynb
             - estimators/erm.ipynb
+            - estimators/oracle.ipynb
             - estimators/gamma.ipynb
+            - estimators/conjugate.ipynb
             - estimators/npmle.ipynb
             - estimators/gradient.ipynb
             - estimators/weights.ipynb
+            - estimators/atoms.ipynb
             - estimators/truncated.ipynb
-            - estimators/oracle.ipynb
             - estimators/auto.ipynb
             - estimators/guard.ipynb
-            - estimators/thesis.ipynb
-            - estimators/suitability.ipynb
-            - estimators/checked.ipynb
-            - estimators/methods.ipynb
-            - estimators/atoms.ipynb
             - estimators/shortfall.ipynb
             - estimators/stacks.ipynb
+            - estimators/thesis.ipynb
+            - estimators/suitability.ipynb
+            - estimators/chi_square.ipynb
+            - estimators/checked.ipynb
         - section: The networks
           contents:
             - networks/prior_network.ipynb
             - networks/grid.ipynb
             - networks/evidence.ipynb
+            - networks/batches.ipynb
             - networks/thesis.ipynb
             - networks/layers.ipynb
             - networks/checkpoint.ipynb
-            - networks/batches.ipynb
-            - networks/joint.ipynb
-        - section: Covariates, histories and maps
-          contents:
-            - structure/units.ipynb
-            - structure/model.ipynb
-            - structure/covariates.ipynb
-            - structure/design.ipynb
-            - structure/evidence.ipynb
-            - structure/baselines.ipynb
-            - structure/effects.ipynb
-            - structure/elimination.ipynb
-            - structure/settled.ipynb
-            - structure/spread.ipynb
         - section: Fitting and deciding
           contents:
             - fitting/fit.ipynb
-            - fitting/fitted.ipynb
             - fitting/result.ipynb
             - fitting/prediction.ipynb
             - fitting/totals.ipynb
             - fitting/decisions.ipynb
             - fitting/ranking.ipynb
-            - fitting/before_after.ipynb
             - fitting/credibility.ipynb
-        - section: Tables and panels
+            - fitting/before_after.ipynb
+            - structure/units.ipynb
+            - structure/model.ipynb
+            - fitting/fitted.ipynb
+        - section: Histories and maps
           contents:
+            - tables/panel.ipynb
+            - priors/lognormal.ipynb
+            - structure/panels/periods.ipynb
+            - structure/panels/rows.ipynb
+            - structure/panels/variation.ipynb
+            - structure/panels/filter.ipynb
+            - structure/panels/baselines.ipynb
+            - structure/panels/levels.ipynb
+            - structure/panels/neighbours.ipynb
+            - structure/panels/learning.ipynb
+            - structure/panels/history.ipynb
+            - structure/panels/clues.ipynb
+            - structure/panels/correction.ipynb
+            - structure/panels/forecasts.ipynb
+            - structure/panels/ratios.ipynb
+            - structure/settled.ipynb
+            - fitting/panels.ipynb
+            - tables/panel_fit.ipynb
+            - tables/panel_backtest.ipynb
+            - tables/panel_words.ipynb
+        - section: Covariates
+          contents:
+            - structure/covariates.ipynb
+            - structure/design.ipynb
+            - structure/evidence.ipynb
+            - structure/elimination.ipynb
+            - structure/baselines.ipynb
+            - structure/spread.ipynb
+            - structure/effects.ipynb
+            - structure/links.ipynb
+        - section: Several counts a unit
+          contents:
+            - families/vectors.ipynb
+            - priors/joint.ipynb
+            - estimators/joint_robbins.ipynb
+            - estimators/joint_erm.ipynb
+            - estimators/joint_npmle.ipynb
+            - networks/joint.ipynb
+            - estimators/joint_transformer.ipynb
+            - priors/averaged.ipynb
+            - structure/related.ipynb
+            - structure/factors.ipynb
+            - structure/clusters.ipynb
+            - structure/overlap.ipynb
+            - estimators/joint_methods.ipynb
+            - tables/matrix.ipynb
+            - tables/matrix_cells.ipynb
+            - tables/matrix_fit.ipynb
+            - tables/joint_fit.ipynb
+            - tables/joint_table.ipynb
+        - section: Tables
+          contents:
+            - tables/table.ipynb
             - tables/spec.ipynb
             - tables/groups.ipynb
             - tables/answers.ipynb
-            - tables/matrix.ipynb
+            - tables/events.ipynb
             - tables/comparison.ipynb
+            - tables/encoder.ipynb
             - tables/frames.ipynb
             - tables/partitions.ipynb
-            - tables/events.ipynb
-            - tables/table.ipynb
         - section: Plots and the report
           contents:
             - show/summary.ipynb
             - show/plots.ipynb
+            - show/axes.ipynb
             - show/report.ipynb
+            - show/findings.ipynb
+            - show/sheet.ipynb
+            - show/checks.ipynb
             - show/page.ipynb
         - section: Files
           contents:
             - files/reading.ipynb
             - files/text.ipynb
+            - files/layout.ipynb
+            - files/cells.ipynb
             - files/numbers.ipynb
             - files/workbooks.ipynb
+            - files/parquet.ipynb
             - files/folders.ipynb
+            - files/limits.ipynb
             - files/writing.ipynb
             - files/fits.ipynb
-            - files/cells.ipynb
-            - files/layout.ipynb
-            - files/limits.ipynb
-            - files/parquet.ipynb
+            - files/records.ipynb
+            - files/matrices.ipynb
         - section: The command line
           contents:
             - cli/flags.ipynb
+            - cli/inputs.ipynb
             - cli/commands.ipynb
             - cli/demo.ipynb
-            - cli/inputs.ipynb
+            - datasets/examples.ipynb
             - datasets/lahman.ipynb
         - section: Training the networks
           contents:
@@ -150,6 +207,7 @@ website:
             - training/joint_task.ipynb
             - experiments/train_prior.ipynb
             - experiments/train.ipynb
+            - experiments/train_joint.ipynb
         - section: Proportions and regression
           contents:
             - binomial.ipynb
@@ -223,12 +281,12 @@ website:
         - section: Benchmarks
           contents:
             - experiments/regression_benchmark.ipynb
-            - experiments/train_joint.ipynb
             - studies/benchmarks/scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
             - studies/benchmarks/stress.ipynb
             - studies/benchmarks/speed.ipynb
             - studies/benchmarks/footprint.ipynb
+            - studies/benchmarks/files.ipynb
         - section: Reading real data
           contents:
             - studies/data/hockey.ipynb

@@ -137,21 +137,19 @@ def members_of(cls: type, documented: set[type]) -> Iterator[Entry]:
 
 @cache
 def results() -> list[type]:
-    """The classes that public functions return, and those that their members return in turn."""
-    waiting = [Entry(name, thing) for name, thing in offered().items() if inspect.isfunction(thing)]
-    waiting += [
+    """The classes that the offered functions, methods and properties return."""
+    calls = [Entry(name, thing) for name, thing in offered().items() if inspect.isfunction(thing)]
+    calls += [
         each for thing in offered().values() if inspect.isclass(thing) for each in members_of(thing, set())
     ]
     found: list[type] = []
-    while waiting:
-        entry = waiting.pop()
+    for entry in calls:
         annotation = entry.written.annotation
         for part in annotation.iterate(flat=True) if isinstance(annotation, griffe.Expr) else []:
             module, _, name = getattr(part, "canonical_path", "").rpartition(".")
             thing = getattr(sys.modules.get(module), name, None)
             if inspect.isclass(thing) and is_ours(thing) and name[0] != "_" and thing not in found:
                 found.append(thing)
-                waiting += members_of(thing, set())
     return found
 
 
