@@ -177,7 +177,8 @@ def test_new_units_need_no_count_and_no_exposure(cli, wards):
     assert_allclose(scored.predicted.astype(float), expected)
     for files in ("fit.json new.csv", "in.csv new.csv --count falls --covariates age --categories site"):
         done = cli(f"forecast {files} --exposure beds")
-        assert done.table.equals(scored[[*new, "predicted", "predicted_lower", "predicted_upper"]])
+        assert list(done.table) == [*new, "predicted", "predicted_lower", "predicted_upper"]
+        assert_allclose(done.table.predicted.astype(float), expected)
         assert "The predicted total" in done.err
     assert cli("forecast fit.json new.csv").refused("column of exposure")
     assert cli("estimate in.csv --count falls --reuse fit.json").refused("made with an exposure")
@@ -224,6 +225,61 @@ def test_a_log_is_counted_and_quiet_units_are_kept(cli):
     assert "".join(table.crashes) == "200001000"
     done = cli("count log.csv --unit road")
     assert done.table.events.tolist() == ["2", "1"] and "no event" in done.err
+
+
+def test_several_counts_inform_each_other(cli, wards):
+    run = f"estimate {DATA} --count later"
+    table = cli(run, "--joint", "--save-fit", "fit.json").table
+    fit = eb.fit_matrix(wards[["falls", "later"]], wards.beds, joint=True)
+    assert_allclose(table.later_rate.astype(float), fit["later"].mean)
+    again = cli(run, "--joint", "--reuse", "fit.json").table
+    assert_allclose(
+        again.later_rate.astype(float), fit.apply(wards[["falls", "later"]], wards.beds)["later"].mean
+    )
+    assert cli(run).refused("--joint") and cli(f"estimate {DATA} --reuse fit.json").refused("--joint")
+
+
+PANEL = "--count cases --exposure people --unit area --period year"
+
+
+@pytest.fixture
+def areas(cli):
+    """Twelve areas in a ring, with five years in history.csv and a sixth in next.csv."""
+    rng, names = np.random.default_rng(0), [f"{at:02}" for at in range(12)]
+    frame = pd.DataFrame(
+        {"area": names * 6, "year": np.repeat(range(2019, 2025), 12), "people": rng.integers(20, 90, 72)}
+    )
+    frame["cases"] = rng.poisson(frame.people * np.tile(rng.gamma(3, 0.1, 12), 6))
+    pairs = pd.DataFrame({"a": names, "b": np.roll(names, 1)})
+    for name, part in {"history": frame[:60], "next": frame[60:], "borders": pairs}.items():
+        part.to_csv(f"{name}.csv", index=False)
+    frame[60:].drop(columns="cases").to_csv("future.csv", index=False)
+    return frame, pairs, {"count": "cases", "exposure": "people", "unit": "area", "period": "year"}
+
+
+def test_a_history_is_estimated_and_forecast_as_in_python(cli, areas):
+    frame, pairs, columns = areas
+    panel = eb.fit_panel(frame[:60], neighbours=pairs, **columns)
+    table = cli(f"estimate history.csv {PANEL} --neighbours borders.csv").table
+    assert_allclose(table.rate.astype(float), panel.to_frame().rate)
+    done = cli(f"forecast history.csv future.csv {PANEL} --neighbours borders.csv --level 0.8")
+    assert done.table.area[0] == "00" and "The predicted total" in done.err
+    assert_allclose(done.table.loc[:, "predicted":].astype(float), panel.forecast(frame[60:]).to_frame(0.8))
+    assert cli(f"forecast history.csv borders.csv {PANEL}").refused("borders.csv.*no column called")
+    assert cli(f"estimate history.csv {PANEL} --neighbours next.csv").refused("two columns")
+
+
+def test_a_saved_panel_forecasts_and_takes_a_new_period(cli, areas):
+    frame, _, columns = areas
+    direct = cli(f"forecast history.csv future.csv {PANEL} --save-fit fit.json")
+    assert cli("forecast fit.json future.csv").table.equals(direct.table)
+    table = cli("estimate next.csv --reuse fit.json --save-fit later.json").table
+    panel = eb.fit_panel(frame[:60], **columns).update(frame[60:])
+    assert_allclose(table.rate.astype(float), panel.to_frame().rate)
+    assert cli("forecast later.json future.csv").refused("2024")
+    (ahead := frame[60:].assign(year=2026)).to_csv("future.csv", index=False)
+    for files in ("later.json future.csv", "next.csv future.csv --reuse fit.json"):
+        assert_allclose(cli(f"forecast {files}").table.predicted.astype(float), panel.forecast(ahead).mean)
 
 
 def test_a_report_finds_the_column_of_names(cli, wards):

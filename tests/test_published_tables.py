@@ -377,6 +377,11 @@ def padded_workbook():
     return Path("in").read_bytes()
 
 
+def sparse_workbook():
+    workbook("in", data=[["n", "pop"], *[{"XFD": 1} for _ in range(4000)]])
+    return Path("in").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("content", "limit"),
     [
@@ -388,7 +393,8 @@ def padded_workbook():
         ),
         (lambda: gzip.compress(b"\n" * 2**20) * 50, "50,000,000 rows"),
         (lambda: "n,pop" + ",x" * 16_000 + "\n" + "1,1\n" * 40_000, "500,000,000 cells"),
-        (padded_workbook, "2,147,483,648 bytes when unpacked"),
+        (sparse_workbook, "50,000,000 cells in a worksheet"),
+        (padded_workbook, "1,073,741,824 bytes when unpacked"),
     ],
 )
 def test_a_file_past_a_limit_is_refused_by_name(cli, content, limit):

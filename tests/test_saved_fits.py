@@ -121,12 +121,12 @@ def test_a_padded_file_is_refused_unread(tmp_path):
 EDITS = [None, 0, -1, 0.5, 7, 1e300, 10**400, True, "", "x", [], [0], [[1]], ["x"], {}, {"x": 1}, "delete"]
 
 
-def places(node):
-    """Each container and key in a document, with two items to stand for a list."""
+def places(node, path=""):
+    """Each container, key and path in a document, with two items to stand for a list."""
     keys = list(node) if isinstance(node, dict) else range(len(node))[:2] if isinstance(node, list) else ()
     for key in keys:
-        yield node, key
-        yield from places(node[key])
+        yield node, key, f"{path}/{key}"
+        yield from places(node[key], f"{path}/{key}")
 
 
 def edited(path, edits):
@@ -134,37 +134,68 @@ def edited(path, edits):
     text, rng = path.read_text(), np.random.default_rng(0)
     size = len(list(places(json.loads(text)))) * len(EDITS)
     for choice in rng.permutation(size)[: int(os.environ.get("EB_EXAMPLES", edits))]:
-        node, key = list(places(document := json.loads(text)))[choice // len(EDITS)]
+        node, key, where = list(places(document := json.loads(text)))[choice // len(EDITS)]
         node[key] = value = EDITS[choice % len(EDITS)]
         if value == "delete":
             del node[key]
         path.write_text(json.dumps(document))
-        yield f"{key} = {value!r:.20}"
+        yield f"{where} = {value!r:.20}"
+
+
+HISTORY = pd.DataFrame(
+    {
+        "unit": [*"abcdef"] * 4,
+        "year": np.repeat(range(4), 6),
+        "x": np.arange(24) ** 2 % 13,
+        "z": np.arange(24) % 5,
+    }
+)
+PAST, NEXT = HISTORY[:18], HISTORY[18:]
+OTHERS = {
+    "panel": lambda: eb.fit_panel(
+        PAST,
+        count="x",
+        unit="unit",
+        period="year",
+        covariates="z",
+        neighbours=pd.DataFrame([[*"ab"], [*"bc"]]),
+    ),
+    "joint": lambda: eb.fit_matrix(HISTORY[["x", "z"]], joint=True),
+}
 
 
 def use(fit, model):
     traits = COVARIATES if model == "covariates" else None
-    uses = [
+    uses = {
+        "panel": [
+            lambda: fit.latest.mean,
+            lambda: fit.forecast(NEXT).to_frame(),
+            lambda: fit.update(NEXT).latest.mean,
+            lambda: len(fit.summary()),
+        ],
+        "joint": [lambda: fit.mean, lambda: fit.apply(HISTORY[["x", "z"]]).mean],
+    }
+    ordinary = [
         lambda: fit.to_frame().iloc[:, 0],
         lambda: fit.predict(2).mean,
         lambda: fit.predict(2).total().mean,
         lambda: fit.apply(COUNTS, 40, covariates=traits).mean,
         lambda: len(fit._repr_html_()),
     ]
-    for each in uses:
+    for each in uses.get(model, ordinary):
         with suppress(eb.InputError):
-            assert not np.isnan(each()).any()
+            assert not np.isnan(np.array(each(), float)).any()
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("model", [*MODELS, "version 1"])
+@pytest.mark.parametrize("model", [*MODELS, *OTHERS, "version 1"])
 def test_any_edit_gives_a_result_or_an_input_error(tmp_path, model):
     path, failures = tmp_path / "fit.json", []
     if model == "version 1":
         document, model = json.loads(FROZEN.read_text()), "covariates"
         path.write_text(json.dumps({"fit": document.pop("groups")[4]["fit"], **document}))
     else:
-        eb.save_fit(fitted(model), path)
+        eb.save_fit(OTHERS[model]() if model in OTHERS else fitted(model), path)
     for edit in edited(path, 25):
         try:
             with suppress(eb.InputError):

@@ -12,7 +12,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 
-from .flags import make_parser
+from .flags import parse
 
 # %% ../../nbs/cli/package.ipynb #210e267d
 def _say(kind: str, message: object) -> None:
@@ -43,22 +43,12 @@ def _run(args: Namespace) -> int:
 # %% ../../nbs/cli/package.ipynb #b1107ec0
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    parser = make_parser()
-    args = parser.parse_args(argv)
+    args = parse(argv)
     if args.version:
         from importlib.metadata import version
 
         print(f"eb-nbdev {version('eb_nbdev')}")
         return 0
-    if args.command is None:
-        parser.error("choose a command, such as estimate, forecast or report")
-    given = vars(args)
-    saved = args.command in ("forecast", "bonus-malus") and args.file.lower().endswith(".json")
-    if "count" in given and not (saved or any(map(given.get, ("count", "estimate", "reuse")))):
-        parser.exit(
-            2,
-            f"error: one argument is required: --count, or --estimate (see eb-nbdev {args.command} --help)\n",
-        )
     try:
         return _run(args)
     except KeyboardInterrupt:

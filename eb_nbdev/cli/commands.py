@@ -39,13 +39,13 @@ from ..files.writing import format_of, write_table
 from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.result import inside
-from ..tables.answers import analyse
+from ..tables.answers import Analysis, analyse
 from ..tables.events import counted_events
 from ..tables.frames import check_free, folded, listed, locate
 from ..tables.groups import fit_frame, naming
 from ..tables.spec import Spec
 
-# %% ../../nbs/cli/commands.ipynb #c6acee09
+# %% ../../nbs/cli/commands.ipynb #68c0bc1a
 def _write(args: Namespace, source: Source, results: pd.DataFrame, fits: Any) -> None:
     table = source.with_results(results, args.prefix, format_of(args.output))
     with together():
@@ -54,6 +54,22 @@ def _write(args: Namespace, source: Source, results: pd.DataFrame, fits: Any) ->
         write_table(table, args.output, escape_formulas=args.escape)
 
 
+def _singly(source: Source, spec: Spec) -> Analysis:
+    first = "rate" if spec.se is None else "effect"
+    check_free(source.cells.frame.columns, [spec.prefix + first])  # before the work, not after it
+    return analyse(source.frame, spec)
+
+
+def _jointly(source: Source, spec: Spec, args: Namespace) -> Any:
+    from eb_nbdev.tables.joint_fit import JointFit
+    from eb_nbdev.tables.joint_table import analyse_jointly
+
+    saved = None if args.reuse is None else load_saved(args.reuse, args)
+    if args.checkpoint or not isinstance(saved, JointFit | None):
+        raise InputError("--joint takes no checkpoint, and reuses only a fit that was made with --joint")
+    return analyse_jointly(source.frame, args.counts, spec, saved)
+
+# %% ../../nbs/cli/commands.ipynb #ba323a60
 def estimate(args: Namespace) -> None:
     """Write the table with its result columns."""
     if Path(args.file).is_dir():
@@ -62,10 +78,7 @@ def estimate(args: Namespace) -> None:
         raise InputError(f"--scheduler is for a folder of Parquet files, and {args.file} is not a folder")
     check_outputs(args)
     source = read_data(args, spec := spec_of(args))
-    check_free(
-        source.cells.frame.columns, [spec.prefix + ("rate" if spec.se is None else "effect")]
-    )  # fail before the work
-    done = analyse(source.frame, spec)
+    done: Any = _jointly(source, spec, args) if args.joint else _singly(source, spec)
     warn(done.notices)
     _write(args, source, done.columns, done.fits)
     if spec.predict is not None:
@@ -79,8 +92,8 @@ def _estimate_folder(args: Namespace) -> None:
         raise InputError("Reading a folder needs Dask: install eb_nbdev[dask]") from None
     from eb_nbdev.tables.table import tabulate
 
-    for option in ("save_fit", "categories", *(each.name for each in fields(Reading))):
-        if getattr(args, option) is not None:
+    for option in ("save_fit", "categories", "joint", *(each.name for each in fields(Reading))):
+        if getattr(args, option):
             raise InputError(f"--{option.replace('_', '-')} cannot be used with a folder of Parquet files")
     check_new_folder(args.output, args.file)
     spec, (frame, rows, notices) = spec_of(args), read_folder(args.file)
@@ -89,13 +102,9 @@ def _estimate_folder(args: Namespace) -> None:
         write_folder(tabulate(frame, spec), args.output, rows)
 
 # %% ../../nbs/cli/commands.ipynb #cb040ccb
-def _is_saved(args: Namespace) -> bool:
-    return bool(args.file.lower().endswith(".json"))
-
-
 def _fits_in(args: Namespace) -> Any:
     """The fit that is saved in the first file, or else that of the table in it; with `by`, a dictionary of them."""
-    if _is_saved(args):
+    if args.saved:
         if args.reuse is not None:
             raise InputError(
                 "--reuse applies a saved fit to a table, but the first file is a saved fit already"
@@ -123,9 +132,11 @@ def forecast(args: Namespace) -> None:
     """Write the future rows with their predicted counts."""
     check_outputs(args)
     spec = _job_ahead(_fits_in(args), args)
-    kinds = {name: kind for name, kind in kinds_of(spec, args).items() if name != spec.value}
+    kinds = {
+        name: kind for name, kind in kinds_of(spec, args).items() if name not in (spec.value, args.count)
+    }
     with naming(args.rows):
-        future = read_source(args.rows, kinds, reading_of(args, main=_is_saved(args)))
+        future = read_source(args.rows, kinds, reading_of(args, main=args.saved))
         if spec.unit is None:
             done = analyse(future.frame, spec)
             results, total, notices = done.columns.filter(regex="^predicted"), done.forecast(), done.notices

@@ -37,6 +37,7 @@ from ..files.layout import about_totals, find_totals
 from ..files.limits import account
 from ..files.reading import Reading, read_cells
 from ..files.writing import format_of
+from ..fitting.result import Fit
 from ..tables.frames import beside, folded, listed, locate
 from ..tables.spec import Spec
 
@@ -96,7 +97,13 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
         ),
         (
             Kind.COUNT,
-            [spec.trials, spec.count, spec.frequency, given.get("future") if spec.se is None else None],
+            [
+                spec.trials,
+                spec.count,
+                *listed(given.get("counts")),
+                spec.frequency,
+                given.get("future") if spec.se is None else None,
+            ],
         ),
     ]
     return {name: kind for kind, names in named for name in names if isinstance(name, str)}
@@ -191,13 +198,17 @@ def load_saved(path: str, args: Namespace) -> Any:
 
 def reusing(fits: Any, args: Namespace) -> dict[str, Any]:
     """The options for reusing these fits. A panel's columns keep their names, unless a flag gives another."""
-    columns = getattr(next(iter(fits.values())) if isinstance(fits, dict) else fits, "columns", None)
-    roles = [
-        role
-        for role in ("count", "exposure", "trials", "estimate", "se", "unit", "period")
-        if hasattr(columns, role)
-    ]
-    return {"reuse": fits} | {role: vars(args).get(role) or getattr(columns, role) for role in roles}
+    first = next(iter(fits.values())) if isinstance(fits, dict) else fits
+    if isinstance(first, Mapping):
+        raise InputError(
+            "The saved fit is of several counts, so it needs estimate --joint, and --count for each"
+        )
+    if isinstance(first, Fit):
+        return {"reuse": fits}
+    named, family = first.columns, first.columns.family
+    roles = {"count" if family.whole else "estimate": named.count, family.words.exposure: named.exposure}
+    roles |= {"unit": named.unit, "period": named.period}
+    return {"reuse": fits} | {role: vars(args).get(role) or name for role, name in roles.items()}
 
 # %% ../../nbs/cli/inputs.ipynb #a90ea730
 def spec_of(args: Namespace) -> Spec:
@@ -206,6 +217,8 @@ def spec_of(args: Namespace) -> Spec:
         "covariates": listed(args.covariates) + listed(args.categories),
         "progress": not args.quiet,
     }
+    if options.get("joint"):  # which has its own methods, and takes its saved fit apart from the job
+        return Spec.of(options | {"reuse": None})
     if options.get("reuse"):
         return Spec.of(options | reusing(load_saved(args.reuse, args), args))
     if options.get("neighbours"):

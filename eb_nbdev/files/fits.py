@@ -11,12 +11,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
-from .records import fit_record, from_version_1, key_of, plain, restore_fit
-
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
 from .limits import SAVED_FIT
+from .records import fit_record, from_version_1, key_of, plain, restore_fit
 from ..fitting.result import Fit
 
 # %% ../../nbs/files/fits.ipynb #53cfe933
@@ -27,7 +26,15 @@ def _entry(fit: Any, rows: bool) -> dict[str, Any] | None:
     """A fit's record under the name of its kind, or None if it is no fit."""
     if isinstance(fit, Fit):
         return {"fit": fit_record(fit, rows)}
-    return None
+    from eb_nbdev.files.matrices import matrix_record  # here, since they are slow to import
+    from eb_nbdev.tables.joint_fit import JointFit
+    from eb_nbdev.tables.panel import PanelFit
+
+    if isinstance(fit, PanelFit):
+        from eb_nbdev.files.panels import panel_record
+
+        return {"panel": panel_record(fit)}
+    return {"matrix": matrix_record(fit, rows)} if isinstance(fit, JointFit) else None
 
 # %% ../../nbs/files/fits.ipynb #32c850cd
 def save_fit(fit: Any, path: str | os.PathLike[str], *, rows: bool = True) -> None:
@@ -80,6 +87,14 @@ def _document(path: str | os.PathLike[str], max_bytes: int) -> dict[str, Any]:
 
 # %% ../../nbs/files/fits.ipynb #7385d970
 def _version_2(entry: Mapping[str, Any]) -> Any:
+    if "panel" in entry:
+        from eb_nbdev.files.panels import restore_panel
+
+        return restore_panel(entry["panel"])
+    if "matrix" in entry:
+        from eb_nbdev.files.matrices import restore_matrix
+
+        return restore_matrix(entry["matrix"])
     return restore_fit(entry["fit"])
 
 

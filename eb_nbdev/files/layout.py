@@ -109,13 +109,6 @@ def _sums(values: Floats, named: NDArray[np.bool_]) -> Floats:
     sums[np.bincount(section, minlength=len(sums)) == 0] = np.nan
     return np.stack([sums[:-1], sums[1:], np.full(named.sum(), np.nansum(sums) if len(section) else np.nan)])
 
-
-def _says(text: pd.DataFrame, pattern: str) -> NDArray[np.bool_]:
-    found = np.zeros(len(text), bool)
-    for _, cells in text.items():
-        found |= matching(cells, pattern)
-    return found
-
 # %% ../../nbs/files/layout.ipynb #d0d587d7
 _ROUNDING = 0.01  # published exposures are rounded, so their total may be off by this share
 _CHANCE = 8  # among so few rows, one may well equal the sum of the rest
@@ -123,8 +116,8 @@ _CHANCE = 8  # among so few rows, one may well equal the sum of the rest
 
 def find_totals(text: pd.DataFrame, count: Floats, exposure: Floats | None) -> tuple[NDArray[np.bool_], ...]:
     """Which rows are certainly totals, and which others are suspected. `text` has the columns that name the rows."""
-    total = _says(text, _TOTAL)
-    named = total | _says(text, _ALL)
+    total = matching(text, _TOTAL)
+    named = total | matching(text, _ALL)
     sums, certain, suspected = _sums(count, named), np.zeros_like(named), np.zeros_like(named)
     adds = count[named] == sums
     agrees = exposure is None or np.isclose(exposure[named], _sums(exposure, named), _ROUNDING, 0)

@@ -39,13 +39,19 @@ def text_of(cells: pd.Series) -> pa.Array:
             [cell if isinstance(cell, str) else None for cell in values_of(cells)], pa.large_string()
         )
     if pd.api.types.is_string_dtype(cells.dtype):
-        return pa.array(cells).cast(pa.large_string())
+        text = pa.array(cells).cast(pa.large_string())
+        return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return pa.nulls(len(cells), pa.large_string())
 
 
-def matching(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
-    """Which cells are text that matches `pattern`."""
-    return np.array(pc.match_substring_regex(text_of(cells), pattern).fill_null(False), bool)
+def matching(cells: pd.Series | pd.DataFrame, pattern: str) -> NDArray[np.bool_]:
+    """Which rows have a cell of text that matches `pattern`."""
+    columns = [cells] if isinstance(cells, pd.Series) else [column for _, column in cells.items()]
+    text = pa.chunked_array(
+        map(text_of, columns), pa.large_string()
+    ).combine_chunks()  # so the pattern is compiled once
+    found = np.array(pc.match_substring_regex(text, pattern).fill_null(False), bool)
+    return np.asarray(found.reshape(len(columns), len(cells)).any(0))
 
 # %% ../../nbs/files/numbers.ipynb #002d8225
 _SPACES = " '’\u00a0\u2009\u202f"
@@ -138,9 +144,7 @@ def point_presumed(column: Readings, frame: pd.DataFrame) -> bool:
     """Whether the column has no commas, and the table nothing that may be a chapter number or a decimal comma."""
     if matching(column.cells, ",").any():
         return False
-    return not any(
-        matching(cells, r"^\s*\d+(\.\d\d?|,\d+)\s*$").any() for _, cells in frame.head(_SAMPLE).items()
-    )
+    return not matching(frame.head(_SAMPLE), r"^\s*\d+(\.\d\d?|,\d+)\s*$").any()
 
 # %% ../../nbs/files/numbers.ipynb #2023b0d0
 def settle(column: Readings, whole: bool, usual: str, in_use: set[str], borne_out: set[str]) -> str | None:

@@ -20,7 +20,7 @@ from ..base.errors import InputError
 from ..base.notices import Notice, warn
 from .cells import Cells, about_withheld, exact, is_whole, numbers_of, without_ranges
 from .layout import MARGIN, about_notes, count_notes, filled, header_at
-from .limits import CELLS
+from .limits import SHEET_CELLS
 from .numbers import matching
 from eb_nbdev.files.text import (
     PARQUET,
@@ -129,7 +129,7 @@ def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], re
     merged = workbooks.fill_merged(rows, merges, at)
     body = {number: row for number, row in enumerate(rows[at + 1 :], at + 2) if filled(row)}
     width = max(map(len, [rows[at], *body.values()]))
-    CELLS.check(len(body) * width)
+    SHEET_CELLS.check(len(body) * width)
     header = ["" if name is None else str(name) for name in rows[at]] + [""] * (width - len(rows[at]))
     padded = [row + [None] * (width - len(row)) for row in body.values()]
     cells = _below_header(pd.DataFrame(padded, list(body), range(width), object), header, numeric, reading)

@@ -20,17 +20,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
-from .layout import MARGIN, filled, find_header
-from .limits import CELLS, COLUMNS, LINE, UNPACKED
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.reader.excel import ExcelReader
-from openpyxl.utils import range_boundaries
+from openpyxl.utils import column_index_from_string, range_boundaries
 from openpyxl.utils.escape import unescape
 from tqdm import tqdm
 
 from ..base.errors import InputError
 from ..base.notices import Notice
+from .layout import MARGIN, filled, find_header
+from .limits import COLUMNS, LINE, SHEET_CELLS, UNPACKED
 from .numbers import values_of
 from ..tables.frames import folded
 
@@ -125,9 +125,11 @@ def sheet_rows(data: bytes, reader: ExcelReader, title: str) -> tuple[list[list[
     spans = [
         range_boundaries(span.decode()) for span in re.findall(rb"""mergeCell\s+ref=["']([A-Z\d:]+)""", xml)
     ]
+    far_right = max((found[1] for found in re.finditer(rb' r="([A-Z]{3})\d', xml)), default=b"A").decode()
+    SHEET_CELLS.check(xml.count(b"<row") * column_index_from_string(far_right))  # openpyxl fills in every gap
     rows, size = [], 0
     for cells in _rows(reader.wb[title]):
-        CELLS.check(size := size + len(cells))
+        SHEET_CELLS.check(size := size + len(cells))
         rows.append(
             ["" if cell.value is None and cell.data_type == "str" else _shown(cell) for cell in cells]
         )
