@@ -49,8 +49,8 @@ if TYPE_CHECKING:
     from eb_nbdev.tables.joint_fit import JointFit as JointFit
     from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
-    from eb_nbdev.tables.panel import fit_panel as fit_panel
-    from eb_nbdev.tables.panel_fit import PanelFit as PanelFit
+    from eb_nbdev.tables.panel import PanelFit as PanelFit
+    from eb_nbdev.tables.panel_fit import fit_panel as fit_panel
     from eb_nbdev.tables.table import fit_groups as fit_groups
     from eb_nbdev.tables.table import fit_table as fit_table
 
@@ -63,8 +63,8 @@ _HOMES = {
     "tables.joint_fit": ["JointFit"],
     "priors.joint": ["JointPrior"],
     "estimators.joint_transformer": ["JointTransformer"],
-    "tables.panel": ["fit_panel"],
-    "tables.panel_fit": ["PanelFit"],
+    "tables.panel_fit": ["fit_panel"],
+    "tables.panel": ["PanelFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],
