@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_PERIODS', 'Paneled', 'Followed', 'shared_by', 'settled', 'units_in', 'rows_of', 'latest_of_history',
            'latest_of_ratios', 'periods_in', 'check_learnable', 'idle_notices', 'learn_panel', 'later_rows', 'reviewed',
-           'forecast_panel', 'carried_on', 'update_panel', 'emptied', 'united', 'latest_of_parts']
+           'forecast_panel', 'rehearse', 'carried_on', 'update_panel', 'emptied', 'united', 'latest_of_parts']
 
 # %% ../../nbs/fitting/panels.ipynb #eb666e1f
 from collections.abc import Callable, Sequence
@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..structure.panels.ratios import Ratios
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError, reject_rows
@@ -29,11 +28,13 @@ from ..structure.design import Design, some
 from ..structure.effects import coefficients_of, effects_of, findings_of
 from ..structure.evidence import Regression
 from ..structure.panels import forecasts, history, ratios
+from ..structure.panels.baselines import unscaled
 from ..structure.panels.clues import standing
 from ..structure.panels.history import History
 from ..structure.panels.learning import Recipe, learn_history
 from ..structure.panels.neighbours import Graph, pairs_of, places_of
 from ..structure.panels.periods import Calendar, calendar_of, period_name
+from ..structure.panels.ratios import Ratios
 from ..structure.panels.rows import Panel, Rates, Roles, lots_of, panel_from, places_in, units_for
 from ..structure.settled import Settled, as_ratios
 from ..structure.units import Units
@@ -57,7 +58,7 @@ class Paneled:
     def regression(self) -> tuple[Design, Regression] | None:
         """The regression on the rows' own covariates, if there is one."""
         if isinstance(model := self.model, History):
-            return model.terms.now, model.regression
+            return model.terms.now, unscaled(model.regression, model.scale)
         return model.within and (model.within.design, model.within.regression)
 
     @property
@@ -82,11 +83,11 @@ class Followed(Settled):
 
     @property
     def effects(self) -> dict[str, pd.DataFrame]:
-        return effects_of(*self.regression) if self.regression else {}
+        return effects_of(*self.regression, family=self.prior.family) if self.regression else {}
 
     @property
     def findings(self) -> list[str]:
-        return findings_of(*self.regression) if self.regression else []
+        return findings_of(*self.regression, self.prior.family) if self.regression else []
 
     def credibility(self, units: Units) -> Floats:
         own = self.credibilities if units.position is self.own else None
@@ -95,7 +96,7 @@ class Followed(Settled):
 # %% ../../nbs/fitting/panels.ipynb #27ec6f6f
 def shared_by(rates: Rates, exposure: Floats) -> float:
     """What the rates' covariances add to the variance of their total over these exposures."""
-    return rates.covariances(exposure * rates.posterior.mean) if rates.covariances else 0.0
+    return rates.covariances(exposure, rates.posterior.mean) if rates.covariances else 0.0
 
 
 def settled(like: Fitted, units: Units, rates: Rates) -> Fitted:
@@ -127,7 +128,7 @@ def latest_of_history(
     """The fit of the rows and rates that `history.present` gives."""
     usual = float(np.mean(rates.baseline))
     stranger = history.stranger_rates(model, usual)
-    prior = make_prior(stranger.weight, stranger.location, stranger.dispersion)
+    prior = make_prior(stranger.weight, stranger.location, stranger.dispersion, family=stranger.family)
     unknown = standing(model.filter().at(slice(None), model.levels.times[-1]), model.variation)[1]
     followed = Followed(
         estimate=Estimate(prior=prior, method=estimate.method, diagnostics=estimate.diagnostics),
@@ -136,7 +137,7 @@ def latest_of_history(
         own=units.position,
         rates=rates.posterior,
         baselines=rates.baseline,
-        regression=(model.terms.now, model.regression),
+        regression=(model.terms.now, unscaled(model.regression, model.scale)),
         credibilities=1 - unknown,
     )
     return Fitted(followed, units, Origin(len(units)))
@@ -170,10 +171,11 @@ def check_learnable(panel: Panel) -> None:
     """Refuse rows from which nothing can be learned."""
     if not panel.exposure.any():
         raise InputError("Every exposure is zero, so there is nothing to learn from")
-    if panel.family.whole and not panel.count.any() and (len(panel.periods) > 1 or panel.covariates.shape[1]):
-        raise InputError(
-            "Every count is zero, so neither the periods' levels nor any effects can be estimated"
-        )
+    if panel.count.sum() / panel.exposure.sum() in panel.family.bounds and (
+        len(panel.periods) > 1 or panel.covariates.shape[1]
+    ):
+        fault = "Every trial is a success" if panel.count.any() else "Every count is zero"
+        raise InputError(f"{fault}, so neither the periods' levels nor any effects can be estimated")
 
 # %% ../../nbs/fitting/panels.ipynb #36a0f815
 def idle_notices(design: Design) -> list[Notice]:
@@ -239,6 +241,27 @@ def forecast_panel(fit: Paneled, frame: pd.DataFrame) -> tuple[Fitted, Floats, l
     else:
         rates = ratios.rates_in(ratios.with_rows(fit.model, unseen), panel)
     return settled(fit.latest, units_in(unseen, frame.index), rates), panel.exposure, reviewed(fit, panel)
+
+# %% ../../nbs/fitting/panels.ipynb #b945bfc9
+def rehearse(fit: Paneled) -> None:
+    """Refuse a fit whose parts do not belong together."""
+    model, ones = fit.model, np.ones(size := min(len(fit.model.names), 50))
+    if isinstance(model, History):
+        last, traits = model.levels.times[-1], model.memory.covariates[:size]
+        agree = fit.calendar is not None and fit.periods.index[-1] == last and len(model.terms.times) > 1
+        rates = forecasts.forecast(
+            model,
+            Panel(model.names[:size], np.arange(size), last + ones, 0 * ones, ones, traits, fit.roles.family),
+        )
+        needs, mean = [*traits], rates.posterior.mean
+    else:
+        needs, mean = (
+            [*model.traits, *(model.within.design.needs if model.within else [])],
+            model.posterior.mean,
+        )
+        agree = len(fit.periods) == (fit.calendar is not None)
+    if not (agree and sorted(needs) == sorted(map(str, fit.roles.covariates)) and np.isfinite(mean).all()):
+        raise InputError("its panel's parts do not belong together")
 
 # %% ../../nbs/fitting/panels.ipynb #ab0d9b76
 def carried_on(fit: Paneled, frame: pd.DataFrame, panel: Panel) -> Paneled:

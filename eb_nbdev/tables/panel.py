@@ -131,7 +131,7 @@ class _Learned(_Rows):
 
     @property
     def levels(self) -> pd.DataFrame:
-        """Each period's level, as a `factor` on the first period's, between `lower` and `upper` (90%)."""
+        """Each period's level, as a `factor` on the first's (for effects, a `shift`), with a 90% interval."""
         return levels_of(self._paneled)
 
     @property

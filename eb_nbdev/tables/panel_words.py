@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from ..fitting.panels import Paneled
-from ..structure.effects import effects_of, findings_of, times
+from ..structure.effects import effects_of, findings_of, higher
+from ..structure.links import link_of
 from ..structure.panels.clues import standing
 from ..structure.panels.history import History
 from ..structure.panels.neighbours import resemblance
@@ -26,7 +27,10 @@ def variation_of(fit: Paneled) -> pd.Series:
     """Each part's share of the differences between units. Without periods, all of them are taken to last."""
     if not isinstance(model := fit.model, History):
         return pd.Series([1.0, 0.0, 0.0], PARTS, name="share")
-    variation, expected = model.variation, np.sort(model.memory.exposure * fit.latest.mean)
+    variation, expected = (
+        model.variation,
+        np.sort(model.scale.information(model.memory.exposure, model.scale.level(fit.latest.mean))),
+    )
     typical = expected[expected.cumsum().searchsorted(expected.sum() / 2)]
     parts = np.array([variation.lasting, variation.drifting, variation.accident(typical)])
     return pd.Series(parts / parts.sum(), PARTS, name="share")
@@ -42,24 +46,23 @@ def half_life_of(fit: Paneled) -> float:
 
 
 def levels_of(fit: Paneled) -> pd.DataFrame:
-    """Each period's level, as a factor on the first period's, with a 90% interval for its own error."""
-    index = pd.Index(fit.periods, name=fit.roles.period)
-    if not isinstance(fit.model, History):
-        return pd.DataFrame(1.0, index, ["factor", "lower", "upper"])
-    levels = fit.model.levels
-    level, reach = (
-        levels.at(fit.periods.index) - levels.fitted[0],
-        1.645 * np.sqrt(np.interp(fit.periods.index, levels.times, levels.error)),
-    )
-    ends = {"factor": level, "lower": level - reach, "upper": level + reach}
-    return pd.DataFrame({name: np.exp(np.minimum(values, 100)) for name, values in ends.items()}, index)
+    """Each period's level against the first period's, with a 90% interval for its own error."""
+    level, error = np.zeros((2, len(fit.periods)))
+    if isinstance(model := fit.model, History):
+        levels, times = model.levels, fit.periods.index
+        level = model.scale.unit * (levels.at(times) - levels.fitted[0])
+        error = model.scale.unit * np.sqrt(np.interp(times, levels.times, levels.error))
+    ends, name = level[:, None] + error[:, None] * [0, -1.645, 1.645], "shift"
+    if link_of(fit.roles.family).multiplies:
+        ends, name = np.exp(np.minimum(ends, 100)), "factor"
+    return pd.DataFrame(ends, pd.Index(fit.periods, name=fit.roles.period), [name, "lower", "upper"])
 
 # %% ../../nbs/tables/panel_words.ipynb #1d7d8f4a
 def effects_in(fit: Paneled, level: float) -> dict[str, pd.DataFrame]:
     """Each covariate's factor at some of its values."""
-    found = effects_of(*fit.regression, level) if fit.regression else {}
+    found = effects_of(*fit.regression, level, fit.roles.family) if fit.regression else {}
     if isinstance(fit.model, Ratios) and (baselines := getattr(fit.model.plain, "baselines", None)):
-        found |= effects_of(baselines.design, baselines.lifted, level)
+        found |= effects_of(baselines.design, baselines.lifted, level, fit.roles.family)
     return found
 
 
@@ -87,7 +90,13 @@ def about_history(fit: Paneled, model: History) -> list[str]:
         model.levels.outlook(model.levels.times[-1] + 1),
     )
     low, high = outlook.centre - model.levels.fitted[-1] + np.array([-1.645, 1.645]) * outlook.variance**0.5
-    said = [f"Beyond chance, a unit one standard deviation above its baseline has a rate {times(spread)}."]
+    link = link_of(fit.roles.family)
+    (apart, than), (least, _), (most, to) = (
+        higher(model.scale.unit * each, link) for each in (spread, low, high)
+    )
+    said = [
+        f"{link.subject} are {apart} in a unit one standard deviation up {than} at its baseline, chance aside."
+    ]
     if spread > SLIGHT:
         fading = (
             f", with a half-life of {half_life_of(fit):.2g} periods"
@@ -104,9 +113,7 @@ def about_history(fit: Paneled, model: History) -> list[str]:
         said.append(
             "The lasting differences are skewed or fall into kinds, and the estimates follow that shape."
         )
-    said.append(
-        f"The next period's level is likely (90%) to be {times(low)} to {times(high)} than in {last}."
-    )
+    said.append(f"The next period's level is likely (90%) to be {least} to {most} {to} in {last}.")
     return said
 
 # %% ../../nbs/tables/panel_words.ipynb #1c1d1cee
@@ -128,7 +135,7 @@ def sentences(fit: Paneled) -> list[str]:
         said.insert(
             1, "A unit's rows share one ratio to their baselines, and that ratio is the unit's estimate."
         )
-    said += findings_of(*fit.regression) if fit.regression else []
+    said += findings_of(*fit.regression, fit.roles.family) if fit.regression else []
     if (share := map_share(fit)) >= SLIGHT:
         said.append(f"Neighbours are alike: they predict about {share:.0%} of the differences between units.")
     elif model.graph is not None:

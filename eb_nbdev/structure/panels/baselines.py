@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CHANGING', 'FEW_LEVELS', 'WAVES', 'MOST_ROUNDS', 'SETTLED', 'waves', 'walk', 'Terms', 'terms_of', 'Errors',
-           'remeasured', 'with_variances', 'regressed', 'moved_doubt', 'Regressed', 'regress_panel']
+           'remeasured', 'with_variances', 'regressed', 'moved_doubt', 'Regressed', 'regress_panel', 'unscaled']
 
 # %% ../../../nbs/structure/panels/baselines.ipynb #b855350c
 from dataclasses import dataclass, replace
@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from .scales import Scale, scale_for
 from scipy import optimize, sparse
 
 from ...base.checks import Floats
-from ...priors.lognormal import observe
 from ..design import Design, all_entries, design_of
 from ..elimination import Block, Columns, spans
 from ..evidence import Regression, left_out, regress_normal
@@ -90,6 +90,7 @@ class Errors:
     """Measurements of each row's log rate; the variances that a unit's rows have `shared`, and of their `own`."""
 
     panel: Panel
+    scale: Scale
     value: Floats
     precision: Floats
     shared: float
@@ -118,7 +119,7 @@ def remeasured(errors: Errors, level: Floats) -> Errors:
     pull = weight * (errors.value - level)
     doubt = 1 / (1 / errors.shared + np.maximum(panel.sums(weight)[panel.unit] - weight, 0))
     centre, variance = level + doubt * (panel.sums(pull)[panel.unit] - pull), doubt + errors.own
-    seen = observe(panel.count, panel.exposure, centre, variance)
+    seen = errors.scale.observe(panel.count, panel.exposure, centre, variance)
     precision = np.maximum(1 / seen.variance - 1 / variance, 1e-9)
     return replace(
         errors, value=seen.centre + (seen.centre - centre) / (variance * precision), precision=precision
@@ -183,8 +184,9 @@ class Regressed(NamedTuple):
 def regress_panel(panel: Panel, terms: Terms, matrix: sparse.csr_array, *, own: bool = True) -> Regressed:
     """Regress a panel on its `matrix`. Unless `own`, a unit's rows differ only by their baselines."""
     columns, found = Columns(matrix), None
-    level = np.full(len(panel), np.log(panel.count.sum() / panel.exposure.sum()))
-    errors = Errors(panel, level, np.full(len(panel), 1e-9), 1.0, 0.1 * own)
+    scale = scale_for(panel.family, panel.count, panel.exposure)
+    level = np.full(len(panel), scale.level(panel.count.sum() / panel.exposure.sum()))
+    errors = Errors(panel, scale, level, np.full(len(panel), 1e-9), 1.0, 0.1 * own)
     errors = remeasured(remeasured(errors, level), level)
     for done in range(MOST_ROUNDS):
         found, shift, doubt = regressed(errors, matrix, columns, terms.blocks, found)
@@ -195,3 +197,14 @@ def regress_panel(panel: Panel, terms: Terms, matrix: sparse.csr_array, *, own: 
         errors = remeasured(errors, level)
     assert found is not None
     return Regressed(found, errors, shift, doubt)
+
+
+def unscaled(regression: Regression, scale: Scale) -> Regression:
+    """A regression on a scale's levels, in the units of the family's own link."""
+    beta, covariance = scale.unit * regression.coefficients, regression.covariance
+    beta[0] += scale.origin
+    covariance = replace(
+        covariance, own=scale.unit**2 * covariance.own, shared=scale.unit * covariance.shared
+    )
+    variances = {name: scale.unit**2 * variance for name, variance in regression.variances.items()}
+    return replace(regression, coefficients=beta, covariance=covariance, variances=variances)

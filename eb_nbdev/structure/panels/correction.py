@@ -12,14 +12,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from .scales import LOGARITHM, Scale
 from scipy import sparse
 
 from ...base.checks import Floats, Indices
 from ...families.poisson import POISSON
-from ...priors.lognormal import Blend, best_fit, blend_of, observe
+from ...priors.lognormal import Blend, best_fit, blend_of
 from ..elimination import Block
 from ..evidence import regress_normal
-from .clues import Clues, merged
+from .clues import Clues
 from .variation import ENOUGH, NUDGE, uphill
 
 # %% ../../../nbs/structure/panels/correction.ipynb #00fbf05e
@@ -37,20 +38,20 @@ def as_lognormals(forecast: Blend, shift: Floats, widening: Floats) -> Blend:
 
 def as_gamma(forecast: Blend, shift: Floats, widening: Floats) -> Blend:
     """The third view."""
-    log_mean, variance = (part[None] for part in merged(forecast))
+    log_mean, variance = (part[None] for part in LOGARITHM.merged(forecast))
     moved = as_lognormals(Blend(np.ones_like(variance), log_mean, variance, variance), shift, widening)
     return moved._replace(variance=0 * variance, dispersion=moved.variance)
 
 
-VIEWS: tuple[View, ...] = as_lognormals, as_gamma
+VIEWS: tuple[View, ...] = as_lognormals, as_gamma  # the last is for counts of events alone
 
 
-def fit_of(blend: Blend, count: Floats, exposure: Floats) -> Floats:
-    """The log probability of each count under one view, less `best_fit`."""
+def fit_of(scale: Scale, blend: Blend, count: Floats, exposure: Floats) -> Floats:
+    """The log probability of each count under one view, up to a constant."""
     if blend.dispersion.any():
         rate = np.exp(blend.log_mean[0])
         return POISSON.log_likelihood(count, exposure, rate, blend.dispersion[0]) - best_fit(count)
-    fits = observe(count, exposure, blend.log_mean - blend.variance / 2, blend.variance).fit
+    fits = scale.observe(count, exposure, blend.log_mean - scale.tilt * blend.variance, blend.variance).fit
     return np.asarray(np.logaddexp.reduce(fits + np.log(blend.weight + 1e-300)))
 
 # %% ../../../nbs/structure/panels/correction.ipynb #88121641
@@ -59,15 +60,15 @@ FARTHEST = 3.0
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """The clues' `scale` (least, most, mean, sd), each corrected view's `coefficients`, and all views' `weights`."""
+    """The clues' `ranges` (least, most, mean, sd), each corrected view's `coefficients`, and all views' `weights`."""
 
-    scale: Floats
+    ranges: Floats
     coefficients: Floats
     weights: Floats
 
     def columns(self, clues: Clues) -> tuple[Floats, Floats]:
         """The columns for the mean and for the spread, each with a constant first."""
-        least, most, mean, sd = self.scale[..., None]
+        least, most, mean, sd = self.ranges[..., None]
         standard = np.clip(
             (np.clip(np.vstack([*clues.values()]), least, most) - mean) / sd, -FARTHEST, FARTHEST
         )
@@ -78,7 +79,7 @@ class Correction:
     def __call__(self, forecast: Blend, clues: Clues) -> list[Blend]:
         """The views that have any weight, with their weights."""
         (mean, spread), views = self.columns(clues), [forecast]
-        for view, beta in zip(VIEWS, self.coefficients, strict=True):
+        for view, beta in zip(VIEWS, self.coefficients, strict=False):
             views.append(view(forecast, beta[: len(mean)] @ mean, beta[len(mean) :] @ spread))
         return [
             each._replace(weight=each.weight * w) for each, w in zip(views, self.weights, strict=True) if w
@@ -89,6 +90,7 @@ class Correction:
 class Lessons:
     """Past rows: what was `forecast`, the columns for the `mean` and the `spread`, and what happened."""
 
+    scale: Scale
     forecast: Blend
     mean: Floats
     spread: Floats
@@ -101,7 +103,7 @@ class Lessons:
 
     def fit(self, view: View, moves: Floats) -> Floats:
         """Each count's log probability after these moves."""
-        return fit_of(view(self.forecast, *moves), self.count, self.exposure)
+        return fit_of(self.scale, view(self.forecast, *moves), self.count, self.exposure)
 
     def slopes(self, view: View, moves: Floats, fit: Floats) -> Floats:
         """The slope of each row's `fit` in each coefficient."""
@@ -159,9 +161,10 @@ def held_out(lessons: Lessons, view: View, fitted: tuple[Floats, Floats, Floats]
 
 def weighed(fits: Floats) -> Floats:
     """The most probable weights of a mixture, from each view's log probability of each row, by EM."""
-    likelihood, weights = np.exp(fits - fits.max(axis=0)), PRIOR_ROWS / PRIOR_ROWS.sum()
+    likelihood, prior = np.exp(fits - fits.max(axis=0)), PRIOR_ROWS[: len(fits)]
+    weights = prior / prior.sum()
     for _ in range(200):
-        weights = weights * (likelihood @ (1 / (weights @ likelihood))) + PRIOR_ROWS
+        weights = weights * (likelihood @ (1 / (weights @ likelihood))) + prior
         weights /= weights.sum()
     return np.asarray(weights * (weights > SLIGHT) / weights[weights > SLIGHT].sum())
 
@@ -170,24 +173,24 @@ FEWEST_LESSONS = 100  # rows, and a fifth as many events; fewer can teach nothin
 
 
 def learn_correction(
-    forecast: Blend, clues: Clues, count: Floats, exposure: Floats, fold: Indices
+    scale: Scale, forecast: Blend, clues: Clues, count: Floats, exposure: Floats, fold: Indices
 ) -> Correction | None:
     """The correction that these past forecasts call for; None if they are too few."""
     if len(count) < FEWEST_LESSONS or np.count_nonzero(count) < FEWEST_LESSONS / 5:
         return None
     values = np.vstack([*clues.values()])
     sd = values.std(axis=1)
-    scale = np.array(
+    ranges = np.array(
         [values.min(axis=1), values.max(axis=1), values.mean(axis=1), np.where(sd > 1e-6, sd, 1e100)]
     )
-    correction = Correction(scale, np.empty(0), np.empty(0))
-    lessons, blocks = Lessons(forecast, *correction.columns(clues), count, exposure), []
+    correction = Correction(ranges, np.empty(0), np.empty(0))
+    lessons, blocks = Lessons(scale, forecast, *correction.columns(clues), count, exposure), []
     for side, variance in (("mean", 0.03**2), ("spread", 0.3**2)):
         groups = [Block(group, len(values)) for group, values in clues.items() if group.startswith(side)]
         blocks += [Block(side, 1, variance), *groups]
-    fitted = [fit_view(lessons, view, blocks) for view in VIEWS]
-    fits = [held_out(lessons, view, each, fold) for view, each in zip(VIEWS, fitted, strict=True)]
-    weights = weighed(np.array([fit_of(forecast, count, exposure), *fits]))
+    fitted = [fit_view(lessons, view, blocks) for view in VIEWS[: 1 + (scale == LOGARITHM)]]
+    fits = [held_out(lessons, view, each, fold) for view, each in zip(VIEWS, fitted, strict=False)]
+    weights = weighed(np.array([fit_of(scale, forecast, count, exposure), *fits]))
     return replace(correction, coefficients=np.array([each[0] for each in fitted]), weights=weights)
 
 

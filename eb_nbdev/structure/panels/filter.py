@@ -12,10 +12,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from .scales import LOGARITHM, Scale
 from scipy import special
 
 from ...base.checks import Floats, Indices
-from ...priors.lognormal import Blend, Seen, observe
+from ...priors.lognormal import Blend, Seen
 from .rows import Panel
 
 # %% ../../../nbs/structure/panels/filter.ipynb #cfa272e3
@@ -33,6 +34,7 @@ class Variation(NamedTuple):
     persistence: float
     centre: float
     kinds: Floats = ONE_KIND
+    scale: Scale = LOGARITHM
 
     def accident(self, expected: Floats) -> Floats:
         """The one-off variance in rows that expect so many events."""
@@ -41,9 +43,10 @@ class Variation(NamedTuple):
     @property
     def usual(self) -> float:
         """The log of the mean factor by which units depart from their baselines."""
-        weight, mean, variance = self.kinds
-        logs = self.lasting**0.5 * mean + self.lasting * variance / 2
-        return float(self.centre + self.drifting / 2 + special.logsumexp(logs, b=weight))
+        weight, mean, variance = self.kinds[..., None]
+        variance = self.lasting * variance + self.drifting
+        location = self.centre + self.lasting**0.5 * mean + self.scale.tilt * variance
+        return float(self.scale.merged(Blend(weight, location, variance, 0 * weight))[0][0])
 
 # %% ../../../nbs/structure/panels/filter.ipynb #a4adecb0
 class Belief(NamedTuple):
@@ -96,8 +99,10 @@ class Offsets(NamedTuple):
 
 def expected(variation: Variation, belief: Belief, offsets: Offsets, exposure: Floats) -> Blend:
     """What a belief says of some rows' rates: a lognormal for each kind."""
-    log_mean = offsets.level + belief.mean + belief.variance / 2
-    variance = belief.variance + offsets.doubt + variation.accident(exposure * np.exp(log_mean))
+    log_mean = offsets.level + belief.mean + variation.scale.tilt * belief.variance
+    variance = (
+        belief.variance + offsets.doubt + variation.accident(variation.scale.information(exposure, log_mean))
+    )
     return Blend(special.softmax(belief.log_weight, axis=0), log_mean, variance, np.zeros_like(variance))
 
 # %% ../../../nbs/structure/panels/filter.ipynb #758d6938
@@ -111,10 +116,10 @@ class Step(NamedTuple):
     information: Floats
 
 
-def scored(forecast: Blend, count: Floats, exposure: Floats) -> tuple[Seen, Floats, Floats]:
+def scored(scale: Scale, forecast: Blend, count: Floats, exposure: Floats) -> tuple[Seen, Floats, Floats]:
     """Bayes' rule for each lognormal, with its score and information."""
-    centre, variance = forecast.log_mean - forecast.variance / 2, forecast.variance
-    seen = observe(count, exposure, centre, variance)
+    centre, variance = forecast.log_mean - scale.tilt * forecast.variance, forecast.variance
+    seen = scale.observe(count, exposure, centre, variance)
     return seen, (seen.centre - centre) / variance, (variance - seen.variance) / variance**2
 
 
@@ -148,7 +153,7 @@ class Filter:
         unit, time, exposure = panel.unit[rows], panel.time[rows], panel.exposure[rows]
         before = self.at(unit, time)
         forecast = expected(self.variation, before, offsets.take(rows), exposure)
-        seen, score, information = scored(forecast, panel.count[rows], exposure)
+        seen, score, information = scored(self.variation.scale, forecast, panel.count[rows], exposure)
         self.beliefs[:, :, unit], self.times[unit] = updated(before, score, information, seen.fit), time
         return Step(rows, before, forecast, score, information)
 
@@ -195,5 +200,5 @@ def hindsight(state: Filter, steps: Sequence[Step], panel: Panel, offsets: Offse
         messages[:, :, unit], times[unit] = message, time
     if kinds > 1:  # the kinds' weights have seen the row itself too
         forecast = expected(state.variation, Belief(*others), offsets, panel.exposure)
-        others[-1] -= scored(forecast, panel.count, panel.exposure)[0].fit
+        others[-1] -= scored(state.variation.scale, forecast, panel.count, panel.exposure)[0].fit
     return Belief(*others)

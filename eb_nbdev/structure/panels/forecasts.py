@@ -9,15 +9,15 @@ __all__ = ['SLIGHT', 'given_level', 'with_doubt', 'within_units', 'Covariances',
 from dataclasses import dataclass
 
 import numpy as np
-from .clues import merged
-from .correction import corrected
-from .history import Blended, History, Rows, clues_before, enrolled, setting_of
-from scipy import sparse
+from .scales import Scale
+from scipy import sparse, special
 
 from ...base.checks import Floats, Indices
 from ...priors.lognormal import Blend, blend_of
 from ..effects import contrast
+from .correction import corrected
 from .filter import Offsets, expected
+from .history import Blended, History, Rows, clues_before, enrolled, setting_of
 from .levels import CALM, Outlook
 from .rows import Panel, Rates
 
@@ -30,7 +30,7 @@ def given_level(history: History, rows: Rows, offsets: Offsets) -> Blend:
     clues = clues_before(history, setting_of(history, rows, slice(None), belief, first), panel.unit, step)
     views = corrected(history.ahead, first, clues)
     last = expected(history.variation, state.at(panel.unit, panel.time), offsets, panel.exposure)
-    (mean_first, variance_first), (mean_last, variance_last) = merged(first), merged(last)
+    (mean_first, variance_first), (mean_last, variance_last) = map(history.scale.merged, (first, last))
     fresh = np.maximum(
         (last.weight * (last.variance - first.variance)).sum(axis=0), variance_last - variance_first
     )
@@ -42,11 +42,11 @@ def given_level(history: History, rows: Rows, offsets: Offsets) -> Blend:
 SLIGHT = 0.1  # of a row's other variance; the two normals' probabilities then differ by under 1% within the interval
 
 
-def with_doubt(blend: Blend, variances: Floats, exposure: Floats) -> Blend:
+def with_doubt(scale: Scale, blend: Blend, variances: Floats, exposure: Floats) -> Blend:
     """The blend times a level with these two `variances` in each row."""
-    noise = 1 / (exposure * np.exp(blend.log_mean) + 1e-300)
+    noise = 1 / (scale.information(exposure, blend.log_mean) + 1e-300)
     slight = variances[1] < SLIGHT * (blend.variance + blend.dispersion + noise)
-    log_mean, both = blend.log_mean + variances[0] / 2, CALM @ variances
+    log_mean, both = blend.log_mean + scale.tilt * variances[0], CALM @ variances
     calm = (
         np.where(slight, 1, CALM[0]) * blend.weight,
         log_mean,
@@ -66,14 +66,16 @@ def within_units(history: History, panel: Panel, mean: Floats) -> float:
             drifting * history.variation.persistence ** (time - before),
         )
         weight = np.exp(belief.log_weight - np.logaddexp.reduce(belief.log_weight))
-        _, variance = merged(Blend(weight, belief.mean + belief.variance / 2, belief.variance, weight))
+        _, variance = history.scale.merged(
+            Blend(weight, belief.mean + history.scale.tilt * belief.variance, belief.variance, weight)
+        )
         fading = (weight * (belief.var_drifting + belief.covariance)).sum(axis=0)
         counts, squares = (np.bincount(panel.unit[at], mean[at] ** power, size) for power in (1, 2))
-        scale = np.expm1(np.minimum(variance, 10)) / variance
-        total += 2 * counts @ (lasting + drifting) + (counts**2 - squares) @ (scale * variance)
+        gain = special.exprel(2 * history.scale.tilt * np.minimum(variance, 10))  # from logs to ratios
+        total += 2 * counts @ (lasting + drifting) + (counts**2 - squares) @ (gain * variance)
         lasting, drifting, before = (
-            lasting + counts * scale * (variance - fading),
-            drifting + counts * scale * fading,
+            lasting + counts * gain * (variance - fading),
+            drifting + counts * gain * fading,
             time,
         )
     return max(float(total), 0.0)
@@ -81,14 +83,15 @@ def within_units(history: History, panel: Panel, mean: Floats) -> float:
 # %% ../../../nbs/structure/panels/forecasts.ipynb #a3e43b40
 @dataclass(frozen=True, eq=False)
 class Covariances:
-    """From the rows' expected counts to what their covariances add to the variance of their total."""
+    """From the rows' exposures and rates to what their covariances add to the variance of their total."""
 
     history: History
     rows: Rows
     outlooks: list[Outlook]
     period: Indices
 
-    def __call__(self, mean: Floats) -> float:
+    def __call__(self, exposure: Floats, rate: Floats) -> float:
+        mean = exposure * self.history.scale.family.noise(rate)  # how far a count moves with its level
         if not (total := mean.sum()):
             return 0.0
         sums, (variance, lasting) = (
@@ -113,6 +116,8 @@ def forecast(history: History, future: Panel) -> Rates:
         np.array([each.variances for each in outlooks]),
     )
     blend = given_level(history, rows, rows.offsets._replace(level=rows.offsets.level + level[period]))
-    baseline = np.exp(rows.level + (level + variances[:, 0] / 2)[period] + history.lift)
-    posterior = Blended(with_doubt(blend, variances[period].T, future.exposure))
+    baseline = history.scale.rate(
+        rows.level + (level + history.scale.tilt * variances[:, 0])[period] + history.lift
+    )
+    posterior = Blended(history.scale, with_doubt(history.scale, blend, variances[period].T, future.exposure))
     return Rates(posterior, baseline, Covariances(history, rows, outlooks, period))

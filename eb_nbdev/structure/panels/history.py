@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HIGHEST_LEVEL', 'MOST_DOUBT', 'Watcher', 'Memory', 'memory_of', 'strangers', 'History', 'Rows', 'rows_for',
-           'enrolled', 'with_level', 'setting_of', 'clues_before', 'news_of', 'clues_after', 'remember',
+           'enrolled', 'with_period', 'setting_of', 'clues_before', 'news_of', 'clues_after', 'remember',
            'with_covariates', 'traced', 'Blended', 'rates_of', 'follow', 'present', 'stranger_rates']
 
 # %% ../../../nbs/structure/panels/history.ipynb #8c599537
@@ -15,12 +15,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from .scales import Scale
 from scipy import sparse, special
 
 from ...base.checks import Floats, Indices
 from ...base.errors import reject_rows
 from ...priors.components import Mixtures, joined, picked
-from ...priors.lognormal import Blend, informed, kernels_of
+from ...priors.lognormal import Blend
 from ...priors.posterior import Given, Posterior
 from ..evidence import Regression
 from .baselines import Terms, moved_doubt
@@ -93,7 +94,7 @@ class History:
     levels: Levels
     variation: Variation
     memory: Memory
-    lift: float  # from a row's offset to the log of its baseline, a mean rate
+    lift: float  # from a row's offset to the level of its baseline, a mean rate
     usual_size: float  # the mean log exposure
     usual_row: Floats  # the mean row of the design in the last period that was learned from
     graph: Graph | None = None
@@ -104,6 +105,11 @@ class History:
     def names(self) -> pd.Index:
         """The units."""
         return self.memory.origins.index
+
+    @property
+    def scale(self) -> Scale:
+        """The scale on which the parts add."""
+        return self.variation.scale
 
     @cached_property
     def slopes(self) -> Floats:
@@ -156,28 +162,30 @@ def enrolled(history: History, panel: Panel) -> tuple[History, Rows]:
     return history, rows_for(history, panel, matrix)
 
 # %% ../../../nbs/structure/panels/history.ipynb #dd4f744c
-def with_level(levels: Levels, time: float, forecast: Blend, count: Floats, exposure: Floats) -> Levels:
-    """The levels with one more period, whose rows have this `forecast` apart from their level."""
-    outlook = levels.outlook(time)
+def with_period(history: History, panel: Panel, offsets: Offsets, at: Indices) -> History:
+    """The history with the level of one more period, whose rows are `at` and have these `offsets` besides."""
+    time, count, exposure = panel.time[at[0]], panel.count[at], panel.exposure[at]
+    outlook, belief = history.levels.outlook(time), history.filter().at(panel.unit[at], time)
     level, doubt = outlook.centre, outlook.variances[-1]
     for _ in range(30):
-        seen, score, information = scored(
-            forecast._replace(log_mean=forecast.log_mean + level), count, exposure
+        forecast = expected(
+            history.variation, belief, offsets._replace(level=offsets.level + level), exposure
         )
+        seen, score, information = scored(history.scale, forecast, count, exposure)
         kind = special.softmax(np.log(forecast.weight + 1e-300) + seen.fit, axis=0)
         slope, bend = np.sum(kind * score), np.sum(kind * information) + 1e-9
         step = (slope - (level - outlook.centre) / doubt) / (bend + 1 / doubt)
         if abs(step) < 1e-4:
             break
         level += np.clip(step, -1, 1)
-    return levels.extended(time, level, level + slope / bend, 1 / bend)
+    return replace(history, levels=history.levels.extended(time, level, level + slope / bend, 1 / bend))
 
 # %% ../../../nbs/structure/panels/history.ipynb #3c772a63
 def setting_of(history: History, rows: Rows, at: Any, belief: Belief, forecast: Blend) -> Setting:
     """The setting of some of the rows."""
     numbers = rows.matrix[at][:, 1 : 1 + history.terms.now.whiten.shape[1]].toarray().T
     about = rows.panel.exposure[at], rows.level[at], numbers
-    return Setting(forecast, *standing(belief, history.variation), *about)
+    return Setting(history.scale, forecast, *standing(belief, history.variation), *about)
 
 
 def clues_before(history: History, setting: Setting, unit: Indices, time: float) -> Clues:
@@ -203,7 +211,9 @@ def clues_after(history: History, setting: Setting, panel: Panel) -> Clues:
     """The clues for rows that have been seen, whose `setting` comes from their units' other rows."""
     if history.graph is None:
         return setting_clues(setting)
-    news = news_of(setting.forecast, *scored(setting.forecast, panel.count, panel.exposure)[1:])
+    news = news_of(
+        setting.forecast, *scored(history.scale, setting.forecast, panel.count, panel.exposure)[1:]
+    )
     said, heard = np.vstack([setting.ratio, 1 - setting.unknown, news]), []
     for rows in panel.periods.values():
         everyone, unit = np.zeros((4, len(panel.names))), panel.unit[rows]
@@ -219,12 +229,13 @@ def remember(history: History, rows: Rows, offsets: Offsets, at: Indices) -> Ste
     """Take one period's rows into the history's own memory."""
     memory, panel = history.memory, rows.panel
     step, unit, exposure = history.filter().advance(panel, offsets, at), panel.unit[at], panel.exposure[at]
-    baseline = np.exp(offsets.level[at] + history.variation.usual)
-    seen = panel.count[at], exposure, baseline, rows.level[at], step.forecast
-    memory.tallies[..., unit] = tallied(memory.tallies[..., unit], *seen)
+    row = np.array([panel.count[at], exposure, offsets.level[at] + history.variation.usual, rows.level[at]])
     memory.news[:, unit], memory.exposure[unit] = (
         news_of(step.forecast, step.score, step.information),
         exposure,
+    )
+    memory.tallies[..., unit] = tallied(
+        memory.tallies[..., unit], history.scale, step.forecast, row, memory.news[:, unit]
     )
     return step
 
@@ -246,14 +257,7 @@ def traced(history: History, rows: Rows, watch: Watcher | None = None) -> tuple[
     offsets = rows.offsets._replace(level=rows.offsets.level.copy())
     for time, at in panel.periods.items():
         if time > history.levels.times[-1]:
-            seen = panel.count[at], panel.exposure[at]
-            forecast = expected(
-                variation,
-                history.filter().at(panel.unit[at], time),
-                offsets.take(at),
-                seen[1] * np.exp(history.levels.fitted[-1]),
-            )
-            history = replace(history, levels=with_level(history.levels, time, forecast, *seen))
+            history = with_period(history, panel, offsets.take(at), at)
         offsets.level[at] += history.levels.at(time)
         if watch:
             watch(history, offsets, at)
@@ -267,8 +271,10 @@ def traced(history: History, rows: Rows, watch: Watcher | None = None) -> tuple[
 class Blended(Posterior):
     """Rates whose priors are a `blend`, and which have seen these counts if any."""
 
-    def __init__(self, blend: Blend, count: Floats | None = None, exposure: Floats | None = None) -> None:
-        self.blend, self.count, self.exposure = blend, count, exposure
+    def __init__(
+        self, scale: Scale, blend: Blend, count: Floats | None = None, exposure: Floats | None = None
+    ) -> None:
+        self.scale, self.blend, self.count, self.exposure = scale, blend, count, exposure
 
     def __len__(self) -> int:
         return int(self.blend.log_mean.shape[1])
@@ -280,15 +286,17 @@ class Blended(Posterior):
     def mixtures(self, rows: Indices) -> Mixtures:
         blend = Blend(*(part[:, rows] for part in self.blend))
         if self.count is not None and self.exposure is not None:
-            blend, _ = informed(blend, self.count[rows], self.exposure[rows])
-        return kernels_of(blend)
+            blend = self.scale.informed(blend, self.count[rows], self.exposure[rows])
+        return self.scale.kernels(blend)
 
 
 def rates_of(history: History, rows: Rows, prior: Blend, clues: Clues) -> Rates:
     """The rates of rows that `traced` has taken in."""
     panel = rows.panel
-    baseline = np.exp(rows.level + history.levels.at(panel.time) + history.lift)
-    return Rates(Blended(corrected(history.behind, prior, clues), panel.count, panel.exposure), baseline)
+    baseline = history.scale.rate(rows.level + history.levels.at(panel.time) + history.lift)
+    return Rates(
+        Blended(history.scale, corrected(history.behind, prior, clues), panel.count, panel.exposure), baseline
+    )
 
 
 def follow(history: History, panel: Panel) -> tuple[History, Rates]:
@@ -309,9 +317,9 @@ def present(history: History, panel: Panel, rates: Rates) -> tuple[Units, Rates]
     absent, level = np.setdiff1d(unit, panel.unit[seen]), history.levels.at(now)
     offsets = Offsets(rows.offsets.level + level, rows.offsets.doubt).take(absent)
     carried = expected(history.variation, history.filter().at(absent, now), offsets, memory.exposure[absent])
-    both = joined([rates.posterior.mixtures(seen), kernels_of(carried)])
+    both = joined([rates.posterior.mixtures(seen), history.scale.kernels(carried)])
     order = np.argsort(np.append(panel.unit[seen], absent))
-    baseline = np.exp(rows.level + level + history.lift)
+    baseline = history.scale.rate(rows.level + level + history.lift)
     return units_for(count, exposure, panel.family, history.names), Rates(
         Given(picked(both, order)), baseline
     )
@@ -319,6 +327,6 @@ def present(history: History, panel: Panel, rates: Rates) -> tuple[Units, Rates]
 
 def stranger_rates(history: History, baseline: float) -> Mixtures:
     """The rate of a unit with no rows, of the usual size, at this baseline."""
-    offsets = Offsets(np.array([np.log(baseline) - history.lift]), np.zeros(1))
+    offsets = Offsets(np.array([history.scale.level(baseline) - history.lift]), np.zeros(1))
     belief = Belief(*unseen(history.variation, np.zeros(1)))
-    return kernels_of(expected(history.variation, belief, offsets, np.exp([history.usual_size])))
+    return history.scale.kernels(expected(history.variation, belief, offsets, np.exp([history.usual_size])))

@@ -11,8 +11,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy import sparse
+
+from ...base.checks import Floats, Indices
+from ...base.errors import InputError
+from ...estimators.checked import check_method
+from ...estimators.conjugate import Conjugate
+from ...estimators.protocol import PRIOR_METHODS, Estimate, Estimator
+from ...families.poisson import POISSON
+from ...priors.lognormal import Blend
+from ..evidence import left_out
+from .baselines import Regressed, Terms, regress_panel, terms_of
 from .clues import Clues, gathered_clues, some_clues
 from .correction import Correction, learn_correction
+from .filter import Offsets, Variation, expected
 from eb_nbdev.structure.panels.history import (
     MOST_DOUBT,
     History,
@@ -24,19 +36,11 @@ from eb_nbdev.structure.panels.history import (
     strangers,
     traced,
 )
-from .neighbours import Graph
-from scipy import sparse
-
-from ...base.checks import Floats, Indices
-from ...base.errors import InputError
-from ...estimators.protocol import PRIOR_METHODS, Estimate, Estimator
-from ...priors.lognormal import Blend
-from ..evidence import left_out
-from .baselines import Regressed, Terms, regress_panel, terms_of
-from .filter import Offsets, Variation, expected
 from .levels import Levels
+from .neighbours import Graph
 from .rows import Panel, Rates, lots_of
-from .variation import Histories, best_variation, summed, with_kinds
+from .scales import Scale
+from .variation import Histories, best_variation, measured, summed, with_kinds
 
 # %% ../../../nbs/structure/panels/learning.ipynb #d76c028a
 SAMPLE, FEWEST_PERIODS, MOST_PERIODS = 30_000, 40, 200
@@ -44,7 +48,7 @@ SAMPLE, FEWEST_PERIODS, MOST_PERIODS = 30_000, 40, 200
 
 @dataclass(frozen=True)
 class Recipe:
-    """How to learn: the `estimator` of the prior's shape, the `seed`, whom to `tell` of each stage, and what to do `without`."""
+    """The `estimator` of the prior's shape, the `seed`, whom to `tell` of each stage, and what to do `without`."""
 
     estimator: Estimator
     seed: int = 0
@@ -60,7 +64,7 @@ def sample_of(panel: Panel, lots: Floats) -> Indices:
     recent = recent if panel.count[recent].any() else panel.exposure > 0
     return np.flatnonzero(recent & (lots[panel.unit] * recent.sum() < SAMPLE))
 
-# %% ../../../nbs/structure/panels/learning.ipynb #47115b9b
+# %% ../../../nbs/structure/panels/learning.ipynb #055a9f55
 def first_history(panel: Panel, terms: Terms, matrix: sparse.csr_array, found: Regressed) -> History:
     """A history with the regression's coefficients and levels, a guess at the variation, and no rows yet."""
     beta, errors, period = found.regression.coefficients, found.errors, terms.times.searchsorted(panel.time)
@@ -68,17 +72,32 @@ def first_history(panel: Panel, terms: Terms, matrix: sparse.csr_array, found: R
     slope = np.bincount(period, errors.solve(errors.value - matrix @ beta))
     levels = Levels(terms.times, fitted, fitted + slope / weight, 1 / weight)
     shared, own = errors.shared + 1e-6, errors.own + 1e-6
-    guess = Variation(0.7 * shared, 0.3 * shared + 0.5 * own, 0.4 * own, 0.1, 0.7, own / 2)
+    guess = Variation(
+        0.7 * shared,
+        0.3 * shared + 0.5 * own,
+        0.4 * own,
+        0.1,
+        0.7,
+        errors.scale.tilt * own,
+        scale=errors.scale,
+    )
     origins = panel.covariates.iloc[panel.ends(last=False)].set_axis(panel.names)
     memory = strangers(guess, origins, np.clip(found.shift, -MOST_DOUBT, MOST_DOUBT), np.zeros(len(origins)))
-    rate, last = panel.exposure * np.exp(matrix @ beta), panel.periods[terms.times[-1]]
-    lift, size = np.log(panel.count.sum() / rate.sum()), np.log(panel.exposure[panel.exposure > 0]).mean()
-    share = rate[last] + 1e-300
+    level, last, scale, lift = matrix @ beta, panel.periods[terms.times[-1]], errors.scale, 0.0
+    for _ in range(20):  # until the baselines add up to the counts
+        miss = scale.residual(panel.count, panel.exposure, level + lift).sum()
+        lift += (step := np.clip(miss / scale.information(panel.exposure, level + lift).sum(), -1, 1))
+        if abs(step) < 1e-6:
+            break
+    share, size = (
+        scale.information(panel.exposure[last], level[last]) + 1e-300,
+        np.log(panel.exposure[panel.exposure > 0]).mean(),
+    )
     return History(
         terms, found.regression, levels, guess, memory, lift, size, share @ matrix[last] / share.sum()
     )
 
-
+# %% ../../../nbs/structure/panels/learning.ipynb #5ba35cd3
 def own_rows(history: History, panel: Panel, matrix: sparse.csr_array, found: Regressed) -> Rows:
     """The rows that the regression saw, each with its own say in a thin level taken out."""
     rows, errors = rows_for(history, panel, matrix), found.errors
@@ -86,7 +105,7 @@ def own_rows(history: History, panel: Panel, matrix: sparse.csr_array, found: Re
     weight = errors.weight * (1 - errors.weight / (1 / errors.shared + panel.sums(errors.weight))[panel.unit])
     return replace(rows, offsets=Offsets(*left_out(*rows.offsets, score, weight)))
 
-# %% ../../../nbs/structure/panels/learning.ipynb #64e8071e
+# %% ../../../nbs/structure/panels/learning.ipynb #72f03abd
 def learn_variation(
     history: History, rows: Rows, doubt: Floats, sample: Indices, recipe: Recipe
 ) -> tuple[Variation, Estimate]:
@@ -99,8 +118,11 @@ def learn_variation(
     )
     variation = best_variation(few, history.variation)
     recipe.tell("the prior's shape")
-    table = summed(panel, offsets, variation)
-    estimate = recipe.estimator.estimate(table)
+    everyone, estimator = Histories(panel, offsets, doubt), recipe.estimator
+    table = (summed if panel.family == POISSON else measured)(everyone, variation)
+    estimate = (
+        estimator if table.family.name in getattr(estimator, "families", table.family.name) else Conjugate()
+    ).estimate(table)
     if estimate.prior is None:
         raise InputError(
             f"A panel needs a method that learns a prior: {PRIOR_METHODS}, not {recipe.estimator.name!r}"
@@ -129,7 +151,7 @@ class Notes:
             setting = setting_of(history, self.rows, at, belief, forecast)
             self.kept.append((at, forecast, clues_before(history, setting, panel.unit[at], time)))
 
-    def correction(self, fold_of_unit: Indices) -> Correction | None:
+    def correction(self, scale: Scale, fold_of_unit: Indices) -> Correction | None:
         """What the notes teach."""
         if not self.kept:
             return None
@@ -140,13 +162,14 @@ class Notes:
         )
         period = np.repeat(np.arange(len(rows)) % (2 * FOLDS), [*map(len, rows)])
         fold = period if len(rows) > 1 else fold_of_unit[panel.unit]
-        return learn_correction(forecast, gathered_clues(clues), panel.count, panel.exposure, fold)
+        return learn_correction(scale, forecast, gathered_clues(clues), panel.count, panel.exposure, fold)
 
 # %% ../../../nbs/structure/panels/learning.ipynb #db176844
 def learn_history(
     panel: Panel, cycle: float, graph: Graph | None, recipe: Recipe
 ) -> tuple[History, Rates, Estimate]:
     """The history of a panel with at least two periods, its rows' rates, and the estimate of the prior's shape."""
+    check_method(recipe.estimator, panel.family)
     recipe.tell("baselines")
     terms, lots = terms_of(panel, cycle), lots_of(panel.names, recipe.seed)
     matrix = terms.matrix(
@@ -166,9 +189,11 @@ def learn_history(
     recipe.tell("corrections")
     if "correction" not in recipe.without:
         fold = (lots * 2**20).astype(int) % FOLDS
-        history = replace(history, ahead=notes.correction(fold))
+        history = replace(history, ahead=notes.correction(history.scale, fold))
         if graph is not None or terms.now.numbers:
             seen = panel.count[sample], panel.exposure[sample], fold[panel.unit[sample]]
             some = Blend(*(part[:, sample] for part in prior))
-            history = replace(history, behind=learn_correction(some, some_clues(clues, sample), *seen))
+            history = replace(
+                history, behind=learn_correction(history.scale, some, some_clues(clues, sample), *seen)
+            )
     return history, rates_of(history, rows, prior, clues), estimate

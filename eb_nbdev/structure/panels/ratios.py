@@ -24,7 +24,7 @@ from ..covariates import Covariates
 from ..design import Design
 from ..evidence import Regression
 from ..model import Alike, Model
-from .baselines import regress_panel, terms_of
+from .baselines import regress_panel, terms_of, unscaled
 from .neighbours import REACHES, Graph, signals
 from .rows import Panel, Rates, among, changes, units_for
 from ..units import Units
@@ -167,7 +167,8 @@ def learn_within(panel: Panel, names: Sequence[str]) -> Within:
     panel = replace(panel, covariates=panel.covariates[list(names)])
     terms = terms_of(panel)
     matrix = terms.now.matrix(panel.covariates)
-    regression, family = regress_panel(panel, terms, matrix, own=False).regression, panel.family
+    found, family = regress_panel(panel, terms, matrix, own=False), panel.family
+    regression = unscaled(found.regression, found.errors.scale)
     mean = np.average(family.unlink(matrix @ regression.coefficients), weights=panel.exposure)
     return Within(terms.now, regression, float(family.link(mean)))
 
@@ -212,10 +213,12 @@ def with_rows(ratios: Ratios, panel: Panel) -> Ratios:
     return replace(ratios, sums=sums, traits=traits)
 
 
-def covariances(ratios: Ratios, panel: Panel, mean: Floats) -> float:
-    """What the covariances of rows with these expected counts add to the variance of their total."""
+def covariances(ratios: Ratios, panel: Panel, exposure: Floats, rates: Floats) -> float:
+    """What the covariances of rows with these exposures and rates add to the variance of their total."""
     units, rate, variance = ratios.units, ratios.posterior.mean, ratios.posterior.sd**2
-    exposure = mean / np.maximum(rate, 1e-300)[panel.unit]
+    exposure = (
+        exposure * ratios.family.noise(rates) / np.maximum(ratios.family.noise(rate), 1e-300)[panel.unit]
+    )
     future = panel.sums(exposure)
     pull = future @ (ratios.family.noise(rate) - units.exposure * variance)
     level = pull**2 / (ratios.plain.information(units) or np.inf) + ratios.plain.shared_variance(

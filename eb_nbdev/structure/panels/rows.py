@@ -112,11 +112,11 @@ def changes(panel: Panel, name: str) -> float:
 
 # %% ../../../nbs/structure/panels/rows.ipynb #b73ca036
 class Rates(NamedTuple):
-    """Some rows' rates and baselines; and a function from their expected counts to their covariances' sum."""
+    """Some rows' rates and baselines; and a function from exposures and mean rates to the counts' covariances, summed."""
 
     posterior: Posterior
     baseline: Floats
-    covariances: Callable[[Floats], float] | None = None
+    covariances: Callable[[Floats, Floats], float] | None = None
 
 # %% ../../../nbs/structure/panels/rows.ipynb #04b4dd4a
 class Roles(NamedTuple):
