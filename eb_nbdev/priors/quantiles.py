@@ -150,7 +150,8 @@ def _whole_quantile(rates: Mixtures, q: float, exposure: Floats) -> Floats:
             if tries <= GUIDED_TRIES
             else sum(bracket) // 2
         )
-        surplus, step = count_cdf(part, k, exposure[rows]) - q, count_pmf(part, k, exposure[rows])
+        step = count_pmf(part, k, exposure[rows])
+        surplus = count_cdf(part, k - 1, exposure[rows]) + step - q
         low[rows] = np.where(surplus < 0, k + 1, np.where(surplus < step, k, bracket[0]))
         high[rows] = np.where(surplus < 0, bracket[1], np.where(surplus < step, k, k - 1))
         guess[rows] = k - np.floor(surplus / np.maximum(step, 1e-300))

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['BATCH_GROUPS', 'BATCH_ROWS', 'Sample', 'complete_rows', 'check_some', 'members', 'unit_maker', 'naming', 'fit_each',
-           'observed', 'group_notices', 'earlier_fits', 'each_group', 'fit_keyed', 'Group', 'fit_frame']
+           'observed', 'group_notices', 'earlier_fits', 'each_group', 'fit_keyed', 'Group', 'under_its_names',
+           'fit_frame']
 
 # %% ../../nbs/tables/groups.ipynb #f8cfea2b
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,9 +24,9 @@ from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.counts import check_frequency
 from ..fitting.fit import fit_samples
-from ..fitting.result import Fit, applied
+from ..fitting.result import Fit, applied, inside
 from ..structure.units import Units, units_of, unseen_units
-from .frames import blank, column
+from .frames import as_pandas, blank, column, library_of
 from .spec import Spec
 
 # %% ../../nbs/tables/groups.ipynb #c784f574
@@ -214,11 +215,63 @@ class Group:
         """From a value for each unit to one for each row."""
         return values if self.unit is None else values[self.unit]
 
-# %% ../../nbs/tables/groups.ipynb #0a742b70
+# %% ../../nbs/tables/groups.ipynb #19b33776
+def under_its_names(rows: pd.DataFrame, spec: Spec, panel: Any) -> pd.DataFrame:
+    """The columns that an earlier panel's fit needs, named as they were then."""
+    then = panel.columns
+    names = {name: name for name in then.covariates}
+    names |= {
+        then.count: spec.value,
+        then.exposure: spec.size,
+        then.unit: spec.unit,
+        then.period: spec.period,
+    }
+    if then.exposure is None and spec.size is not None:
+        raise InputError("The fit to reuse was made without an exposure, so it cannot use one")
+    return pd.DataFrame(
+        {old: column(rows, new).array for old, new in names.items() if old is not None}, rows.index
+    )
+
+# %% ../../nbs/tables/groups.ipynb #0cd08e43
+def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> dict[Any, Any]:
+    from eb_nbdev.structure.panels.learning import Recipe  # here, since most tables are no panel
+    from eb_nbdev.structure.panels.neighbours import pairs_among, pairs_of, places_of
+    from eb_nbdev.tables.panel import panel_of, roles_of, updated
+
+    if spec.reuse is not None:
+        earlier = earlier_fits(spec, parts)
+        return each_group(
+            spec, lambda fit, rows: updated(fit, under_its_names(rows, spec, fit)), earlier, parts
+        )
+    roles, pairs = roles_of(spec.unit, spec.period, spec.covariates, **spec.data), spec.neighbours
+    if pairs is not None:
+        pairs = pairs_of(pairs if library_of(pairs) is None else as_pandas(pairs))
+        places_of(pairs, pd.Index(column(frame, spec.unit).dropna().unique()))
+
+    def learn(rows: pd.DataFrame) -> Any:
+        own = None if pairs is None else pairs_among(pairs, column(rows, spec.unit))
+        return panel_of(rows, roles, own, Recipe(estimator_for(spec.method)), spec.progress)
+
+    return each_group(spec, learn, parts)
+
+# %% ../../nbs/tables/groups.ipynb #20ef8751
+def _panel_groups(frame: pd.DataFrame, rows: dict[Any, Indices], spec: Spec) -> list[Group]:
+    from eb_nbdev.structure.panels.rows import places_in
+
+    parts, groups = {key: frame.iloc[own] for key, own in rows.items()}, []
+    for key, panel in _panels(frame, parts, spec).items():
+        unit = places_in(inside(panel.latest).units.index, column(parts[key], spec.unit))
+        groups.append(Group(key, rows[key], panel.rows, panel, unit))
+    return groups
+
+# %% ../../nbs/tables/groups.ipynb #8e17a8b3
 def fit_frame(frame: pd.DataFrame, spec: Spec) -> tuple[list[Group], list[Notice]]:
     """Each group of `frame` with its fit, and the notices of them all."""
     rows = members(frame, spec)
     check_some(len(frame), len(rows))
     samples = observed(each_group(spec, unit_maker(frame, spec), rows), spec)
-    groups = [Group(key, rows[key], fit) for key, fit in fit_keyed(samples, spec).items()]
+    if spec.unit is None:
+        groups = [Group(key, rows[key], fit) for key, fit in fit_keyed(samples, spec).items()]
+    else:
+        groups = _panel_groups(frame, {key: rows[key] for key in samples}, spec)
     return groups, group_notices(spec, rows, {group.key: group.whole.notices for group in groups})

@@ -109,6 +109,10 @@ def _check_reuse(spec: "Spec") -> None:
         raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
     if any(isinstance(fit, Fit) == (spec.unit is not None) for fit in fits):
         raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
+    if spec.unit is not None and any((fit.columns.period is None) != (spec.period is None) for fit in fits):
+        raise InputError("Name a period if the fit to reuse was made with one, and only then")
+    if fits and spec.neighbours is not None:
+        raise InputError("The fit to reuse has its own neighbours, so leave them out")
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
     if spec.value is not None and spec.size is None:
@@ -184,7 +188,8 @@ class _Columns(_Options):
     @property
     def traits(self) -> list[str]:
         """The columns to read as covariates: those that were named, or else those that the fits to reuse need."""
-        return list(self.covariates or self.reused_covariates)
+        of_panels = (name for fit in self.earlier if self.unit is not None for name in fit.columns.covariates)
+        return list(self.covariates or dict.fromkeys([*self.reused_covariates, *of_panels]))
 
     @property
     def required(self) -> list[str]:
@@ -216,6 +221,11 @@ class Spec(_Columns):
     def of(cls, options: Mapping[str, Any]) -> "Spec":
         """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
         return cls(**{each.name: options[each.name] for each in fields(_Options) if each.name in options})
+
+    @property
+    def data(self) -> dict[str, str | None]:
+        """The options that name the value and the size."""
+        return {name: getattr(self, name) for name in ("count", "exposure", "trials", "estimate", "se")}
 
     @property
     def signed(self) -> bool:

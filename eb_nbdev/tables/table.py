@@ -20,7 +20,12 @@ from .spec import Spec
 # %% ../../nbs/tables/table.ipynb #a7d5c68f
 def tabulate(frame: Any, spec: Spec) -> Any:
     """`frame`, a table of any kind, with the results of the job that `spec` describes."""
-    if hasattr(type(frame), "map_partitions"):
+    lazy = hasattr(type(frame), "map_partitions")
+    if lazy and spec.unit is not None:
+        from eb_nbdev.tables.histories import fit_lazy_panel
+
+        table, notices = fit_lazy_panel(frame, spec)
+    elif lazy:
         from eb_nbdev.tables.partitions import fit_partitions  # here, since Dask is optional
 
         table, notices = fit_partitions(frame, spec)
