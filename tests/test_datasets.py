@@ -98,6 +98,8 @@ def test_bad_event_files(tmp_path):
 def test_books_without_enough_text(tmp_path):
     with pytest.raises(InputError, match="no text"):
         read_book(write(tmp_path, "\n"))
+    with pytest.raises(InputError, match="damaged"):  # and not UTF-16
+        read_book(write(tmp_path, "The café closed.\0\nThe end came.\n"))
     with pytest.raises(InputError, match="at least 2,000"):
         split_words(["three short words"])
     with pytest.raises(InputError, match="first line"):

@@ -127,6 +127,7 @@ def test_row_names_from_r_are_recognised(cli, delimiter):
             [2, 4, 5],
             "Rows 4, 6, 7",
         ),
+        (ROWS + "Total,19,\n", [3], "last row (5) looks"),
         ("Insgesamt,19,30.1\n" + ROWS, [0], "Row 2 looks"),
     ],
 )

@@ -120,7 +120,8 @@ def find_totals(text: pd.DataFrame, count: Floats, exposure: Floats | None) -> t
     named = total | matching(text, _ALL)
     sums, certain, suspected = _sums(count, named), np.zeros_like(named), np.zeros_like(named)
     adds = count[named] == sums
-    agrees = exposure is None or np.isclose(exposure[named], _sums(exposure, named), _ROUNDING, 0)
+    given = np.full(len(count), np.nan) if exposure is None else exposure
+    agrees = np.isnan(given[named]) | np.isclose(given[named], _sums(given, named), _ROUNDING, 0)
     certain[named] = total[named] & (adds & agrees).any(0)
     large = total[named] & (count[named] >= (1 - _ROUNDING) * sums)
     suspected[named] = ((adds | large) & (sums > 0)).any(0)

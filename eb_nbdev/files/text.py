@@ -60,10 +60,13 @@ def unpacked(file: BinaryIO) -> bytes:
         raise InputError(f"The gzip file is damaged or cut short ({error})") from None
 
 # %% ../../nbs/files/text.ipynb #b6b36f29
-_NARROW, _WIDE = (
-    ["utf_8", "cp1252"],
-    ["utf_16", "utf_16_be", "utf_16_le", "utf_32"],
-)  # wide ones have zero bytes
+_USUAL = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the middle two start with a byte-order mark
+_WIDE = [
+    "utf_16",
+    "utf_16_be",
+    "utf_16_le",
+    "utf_32",
+]  # without the mark, these are only likely if many bytes are zero
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]|[A-Za-z][\x80-\x8f\x9c\x9d\x9f][a-z]")
 _NAME_IT = "Name its encoding with --encoding, such as cp1250, cp1251, mac_roman or shift_jis"
 _NOT_TEXT = "The file is damaged, or is not CSV, TSV, xlsx or Parquet. If it is an archive, unpack it"
@@ -73,7 +76,7 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]
     """The text of a file, and any doubt about its encoding."""
     doubts = []
     if encoding is None:
-        known = _WIDE if b"\0" in data[:4000].rstrip(b"\0") else _NARROW
+        known = _WIDE if (head := data[:4000].rstrip(b"\0")).count(0) > len(head) / 8 else _USUAL
         matches = from_bytes(data, cp_isolation=known, threshold=np.inf, preemptive_behaviour=False)
         found = min(
             matches, key=lambda match: match.encoding == "cp1252", default=None
