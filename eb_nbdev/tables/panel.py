@@ -59,9 +59,9 @@ def estimates_of(rows: Fitted, level: float) -> pd.DataFrame:
 
 @contextmanager
 def told(recipe: Recipe, progress: bool | None) -> Iterator[Recipe]:
-    """The recipe, reporting its stages on a bar that appears after two seconds."""
+    """The recipe, reporting its stages on a bar that appears after five seconds."""
     with tqdm(
-        desc="fitting", delay=2, leave=False, disable=progress is False, bar_format="{desc} [{elapsed}]"
+        desc="fitting", delay=5, leave=False, disable=progress is False, bar_format="{desc} [{elapsed}]"
     ) as bar:
         yield replace(
             recipe, tell=lambda stage: (bar.set_description_str(f"fitting: {stage}", False), bar.update())

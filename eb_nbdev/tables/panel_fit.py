@@ -165,7 +165,7 @@ def fit_panel(
         se: The column of their standard errors.
         method: The method that learns the prior's shape: `auto`, `npmle`, `conjugate`, or an estimator object.
         seed: Chooses the samples and the folds.
-        progress: False hides the bar that a fit shows after two seconds.
+        progress: False hides the bar that a fit shows after five seconds.
 
     Raises:
         InputError: If the input cannot be used. The message names the cause and the rows.

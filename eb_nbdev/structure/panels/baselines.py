@@ -7,12 +7,12 @@ __all__ = ['CHANGING', 'FEW_LEVELS', 'WAVES', 'MOST_ROUNDS', 'SETTLED', 'waves',
            'remeasured', 'with_variances', 'regressed', 'moved_doubt', 'Regressed', 'regress_panel', 'unscaled']
 
 # %% ../../../nbs/structure/panels/baselines.ipynb #b855350c
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from .scales import Scale, scale_for
 from scipy import optimize, sparse
 
 from ...base.checks import Floats
@@ -20,6 +20,7 @@ from ..design import Design, all_entries, design_of
 from ..elimination import Block, Columns, spans
 from ..evidence import Regression, left_out, regress_normal
 from .rows import Panel, changes
+from .scales import Scale, scale_for
 
 # %% ../../../nbs/structure/panels/baselines.ipynb #8d667181
 CHANGING = 0.02  # a covariate that differs from its origin in fewer rows shows no effect within units
@@ -181,7 +182,14 @@ class Regressed(NamedTuple):
     doubt: Floats
 
 
-def regress_panel(panel: Panel, terms: Terms, matrix: sparse.csr_array, *, own: bool = True) -> Regressed:
+def regress_panel(
+    panel: Panel,
+    terms: Terms,
+    matrix: sparse.csr_array,
+    *,
+    own: bool = True,
+    tell: Callable[[str], object] = len,
+) -> Regressed:
     """Regress a panel on its `matrix`. Unless `own`, a unit's rows differ only by their baselines."""
     columns, found = Columns(matrix), None
     scale = scale_for(panel.family, panel.count, panel.exposure)
@@ -189,6 +197,7 @@ def regress_panel(panel: Panel, terms: Terms, matrix: sparse.csr_array, *, own: 
     errors = Errors(panel, scale, level, np.full(len(panel), 1e-9), 1.0, 0.1 * own)
     errors = remeasured(remeasured(errors, level), level)
     for done in range(MOST_ROUNDS):
+        tell("baselines")
         found, shift, doubt = regressed(errors, matrix, columns, terms.blocks, found)
         before, level = level, columns.times(found.coefficients)
         errors = with_variances(errors, errors.value - level - shift[panel.unit], doubt, own=own)

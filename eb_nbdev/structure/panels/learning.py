@@ -170,12 +170,12 @@ def learn_history(
 ) -> tuple[History, Rates, Estimate]:
     """The history of a panel with at least two periods, its rows' rates, and the estimate of the prior's shape."""
     check_method(recipe.estimator, panel.family)
-    recipe.tell("baselines")
+
     terms, lots = terms_of(panel, cycle), lots_of(panel.names, recipe.seed)
     matrix = terms.matrix(
         panel.covariates, panel.covariates.iloc[panel.ends(last=False)[panel.unit]], panel.time
     )
-    found, sample = regress_panel(panel, terms, matrix), sample_of(panel, lots)
+    found, sample = regress_panel(panel, terms, matrix, tell=recipe.tell), sample_of(panel, lots)
     history, doubt = first_history(panel, terms, matrix, found), np.minimum(found.doubt, MOST_DOUBT)
     rows = own_rows(history, panel, matrix, found)
     recipe.tell("what lasts")
