@@ -57,6 +57,7 @@ check-sync: $(ENV) quarto
 docs: $(ENV) quarto
 	$(ONE_THREAD) $(BIN)/python tools/build_site.py $(PAGES)
 	$(if $(PAGES),,$(BIN)/python tools/check_site.py _docs)
+	$(if $(PAGES),,$(BIN)/python tools/check_search.py _docs)
 
 # make experiment NAME=train ARGS="-p steps 100"
 experiment: $(ENV)

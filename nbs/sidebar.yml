@@ -115,6 +115,7 @@ website:
             - structure/panels/correction.ipynb
             - structure/panels/forecasts.ipynb
             - structure/panels/ratios.ipynb
+            - structure/panels/scales.ipynb
             - structure/settled.ipynb
             - fitting/panels.ipynb
             - tables/panel_fit.ipynb
@@ -161,6 +162,7 @@ website:
             - tables/encoder.ipynb
             - tables/frames.ipynb
             - tables/partitions.ipynb
+            - tables/histories.ipynb
         - section: Plots and the report
           contents:
             - show/summary.ipynb
@@ -171,6 +173,7 @@ website:
             - show/sheet.ipynb
             - show/checks.ipynb
             - show/page.ipynb
+            - show/panels.ipynb
         - section: Files
           contents:
             - files/reading.ipynb
@@ -186,6 +189,7 @@ website:
             - files/fits.ipynb
             - files/records.ipynb
             - files/matrices.ipynb
+            - files/panels.ipynb
         - section: The command line
           contents:
             - cli/flags.ipynb

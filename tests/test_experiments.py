@@ -156,7 +156,7 @@ def test_the_verdicts_shown_follow_from_the_saved_results(monkeypatch):
 
 def test_the_readme_quotes_the_saved_results(monkeypatch):
     monkeypatch.chdir(EXPERIMENTS.parent)
-    readme, shell = Path("../README.md").read_text(encoding="utf-8"), {"np": np}
+    readme, shell = Path("../README.md").read_text(encoding="utf-8"), {"np": np, "pd": pd}
     cells = json.loads(Path("index.ipynb").read_text(encoding="utf-8"))["cells"]
     quoted = []
     for source in (
