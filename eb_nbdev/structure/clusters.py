@@ -20,7 +20,7 @@ from ..priors.joint import JointPrior, normalised
 
 # %% ../../nbs/structure/clusters.ipynb #d69ff686
 EXTRA_EVENTS = 0.3
-POOLING = 3.0  # the common dispersion counts for this many precise units
+POOLING = 15.0  # the common dispersion counts for this many precise units
 FAINT = 0.03  # a dispersion so small that the pull need grow no stronger
 MOST_DISPERSION = 20.0  # beyond it a gamma is a spike at zero with a stray tail, which is two clusters
 

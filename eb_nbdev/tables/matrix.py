@@ -11,9 +11,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from .joint_fit import JointFit, by_default, by_estimator
-from .matrix_cells import Cells, cells_of
-from .matrix_fit import MatrixFit
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -24,6 +21,9 @@ from ..fitting.result import inside
 from ..structure.model import Model
 from ..structure.units import units_of
 from .groups import Sample, fit_each, naming
+from .joint_fit import JointFit, by_default, by_estimator
+from .matrix_cells import Cells, cells_of
+from .matrix_fit import MatrixFit
 
 # %% ../../nbs/tables/matrix.ipynb #ab2eef09
 def _samples(cells: Cells) -> Iterator[Sample]:
@@ -65,7 +65,7 @@ def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0, progres
     for at, name in enumerate(cells.columns):
         with naming(label := f"column {name}"):
             samples.append((label, cells.units(at)))
-    return by_default(cells, *_alone(cells, samples, method, exposed, progress), seed)
+    return by_default(cells, *_alone(cells, samples, method, exposed, progress), seed, progress)
 
 # %% ../../nbs/tables/matrix.ipynb #10d70caa
 def fit_matrix(
