@@ -37,9 +37,8 @@ def test_with_the_true_prior_every_probability_comes_true(name):
     (first, option), (second, _) = simulated(name, rates, rng), simulated(name, rates, rng)
     fit = eb.fit(first, **option, method=eb.Oracle(prior))
     assert np.mean((fit.mean - rates) ** 2) == pytest.approx(np.mean(fit.sd**2), rel=0.1)
-    assert np.mean(fit.prob_above(rates) < 0.05) == pytest.approx(
-        0.05, abs=0.2 if name == "binomial" else 0.02
-    )
+    above, at_least = fit.prob_above(rates), fit.prob_above(rates - 1e-12)  # which differ at an atom
+    assert stats.kstest(above + rng.random(6000) * (at_least - above), "uniform").pvalue > 0.001
     forecast = fit.predict(**option)
     level = forecast.cdf(second) - (name != "normal") * rng.random(6000) * forecast.pmf(second)
     assert stats.kstest(level, "uniform").pvalue > 0.001

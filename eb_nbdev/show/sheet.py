@@ -193,7 +193,10 @@ def _evidence(sheet: Sheet, rows: pd.DataFrame) -> list[Cell]:
     flagged = rows.flagged.fillna(False) if "flagged" in rows else [False] * len(rows)
     return [
         Cell(heading),
-        *(Cell(percent(p), "flagged" * yes) for p, yes in zip(rows[spec.evidence], flagged, strict=True)),
+        *(
+            Cell(percent(p), "flagged" if yes else "")
+            for p, yes in zip(rows[spec.evidence], flagged, strict=True)
+        ),
     ]
 
 # %% ../../nbs/show/sheet.ipynb #d5b60f96
