@@ -14,6 +14,7 @@ from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
 from eb_nbdev.studies.benchmarks.simulation import simulate
 from eb_nbdev.training.modules import PriorNetwork
 
+SHIPPED = PriorConfig(**load_checkpoint(shipped("prior")).config)
 TWO_HUMPS = eb.Prior(weights=[2, 1], means=[4, 25], dispersions=[0.1, 0.02])
 
 
@@ -32,7 +33,7 @@ def test_the_weights_are_small():
 
 
 def test_training_is_what_makes_it_good(tmp_path):
-    untrained = with_weights(tmp_path / "untrained", lambda _: PriorNetwork(PriorConfig()).state_dict())
+    untrained = with_weights(tmp_path / "untrained", lambda _: PriorNetwork(SHIPPED).state_dict())
     methods = {"auto": "auto", "untrained": eb.PriorTransformer(checkpoint=untrained), "npmle": "npmle"}
     runs = simulate(SCENARIOS["dirichlet"], methods, n=512, repeats=20, seed=5)
     means = runs.groupby("method").regret.mean()

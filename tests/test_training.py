@@ -21,7 +21,8 @@ from eb_nbdev.networks.prior_network import PriorConfig
 from eb_nbdev.networks.thesis import ThesisConfig, thesis_means
 from eb_nbdev.training.loop import Recipe, train
 from eb_nbdev.training.modules import PriorNetwork, ThesisNetwork, load_network
-from eb_nbdev.training.prior_task import Batch, PriorTask, draw_batch, scores
+from eb_nbdev.training.prior_task import PriorTask, scores
+from eb_nbdev.training.scenes import Batch, draw_batch
 from eb_nbdev.training.thesis_task import ThesisTask, thesis_plan
 
 TINY = ThesisConfig(depth=2, width=16, heads=4)

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['PriorTransformer']
 
-# %% ../../nbs/estimators/auto.ipynb #8d96c8ad
+# %% ../../nbs/estimators/auto.ipynb #83cca7b9
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -16,69 +17,89 @@ import numpy as np
 from ..base.checks import Floats
 from ..base.notices import Notice
 from .guard import guard
+from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
+from .truncated import listed_rows
 from ..families.bins import binned
 from ..families.counts import Counts
 from ..networks.batches import Packed, batches, samples_of
-from ..networks.checkpoint import open_network, shipped
+from ..networks.checkpoint import Trained, open_network, shipped
 from ..networks.evidence import gather_evidence
-from ..networks.grid import KERNELS, NO_KNEE, Grid
-from ..networks.layers import Weights, to_numpy
+from ..networks.grid import KERNELS, NO_KNEE, Grid, is_capped, is_signed, mirror
+from ..networks.layers import to_numpy
 from ..networks.prior_network import PriorConfig, prior_weights
 from ..priors.mixture import Prior, make_prior
 
-# %% ../../nbs/estimators/auto.ipynb #3eb4475e
+# %% ../../nbs/estimators/auto.ipynb #bafdac3e
 class _Output(NamedTuple):
-    """Weights, means and dispersions: those of the grid's kernels, and last the plain gamma's."""
+    """Weights, means and dispersions: those of the grid's kernels, and last the plain prior's."""
 
     weights: Floats
     means: Floats
     dispersions: Floats
 
 
-def _run(weights: Weights, packed: Packed, device: str | None) -> Iterator[_Output]:
+def _run(network: Trained, packed: Packed, device: str | None) -> Iterator[_Output]:
     """The output for each sample of a batch."""
-    evidence, mean, dispersion = gather_evidence(*packed)
+    found = gather_evidence(*packed, edition=network.config.edition)
     with np.errstate(all="ignore"):
-        w, share = map(to_numpy, prior_weights(weights, evidence.on(device)))
-    kernels = np.broadcast_arrays(w, packed.grid.means, packed.grid.dispersions)
-    parts = np.dstack([kernels, np.array([share[:, 0], mean, dispersion])])
+        w, share = map(to_numpy, prior_weights(network.weights, found.evidence.on(device)))
+    kernels = np.broadcast_arrays(w / found.chance, packed.grid.means, packed.grid.dispersions)
+    parts = np.dstack([kernels, [share / found.plain_chance, found.mean, found.dispersion]])
+    parts[0] /= parts[0].sum(axis=1, keepdims=True)
     used = np.column_stack([packed.mask.repeat(KERNELS, axis=1), np.ones(len(w))]) > 0
     return (_Output(*parts[:, i].compress(own, axis=1)) for i, own in enumerate(used))
 
-# %% ../../nbs/estimators/auto.ipynb #8c101ae2
+# %% ../../nbs/estimators/auto.ipynb #d963eb3b
 _NOTHING, _A_TRACE = 1e-9, 1e-3  # units
 
 
-def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
-    weights, means, dispersions = output
-    widest = max((table.count[-1] + 1) / max(table.exposure[-1], grid.reference), means[-1])
-    return make_prior(
-        np.concatenate([np.where(weights * table.n > _NOTHING, weights, 0), [_A_TRACE / table.n]]),
-        np.concatenate([means, [widest]]),
-        np.concatenate([dispersions, [1.0]]),
-        family=table.family,
-    )
+def _wide_kernel(table: Counts, grid: Grid, output: _Output) -> tuple[float, float]:
+    """The mean and dispersion of a uniform, of a normal three times as wide as the grid, or of an exponential."""
+    if is_capped(table.family):
+        return 0.5, 0.5
+    if is_signed(table.family):
+        return output.means[-1], (3 * float(np.ptp(output.means))) ** 2
+    return max((table.count[-1] + 1) / max(table.exposure[-1], grid.reference), output.means[-1]), 1.0
 
-# %% ../../nbs/estimators/auto.ipynb #f6975391
+
+def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
+    kept = np.where(output.weights * table.n > _NOTHING, output.weights, 0)
+    wide = _A_TRACE / table.n, *_wide_kernel(table, grid, output)
+    weights, means, dispersions = np.column_stack([[kept, output.means, output.dispersions], wide])
+    return make_prior(weights, means, dispersions, family=table.family)
+
+# %% ../../nbs/estimators/auto.ipynb #1c8b5545
 _VERY_MANY = 100_000  # units; with fewer, the kernels' width costs less than the NPMLE's noise
+
+
+def _piled(table: Counts, grid: Grid, output: _Output) -> bool:
+    """Whether a very large sample has most of its weight piled, rates near an anchor aside."""
+    if table.n < _VERY_MANY or grid.knee < NO_KNEE or output.weights[-1] > 0.5:
+        return False
+    weights = output.weights[:-1][(grid.depth(grid.tokens + 0.5)[0] > 2).repeat(KERNELS)]
+    if len(weights) < 15 or not weights.sum() > 0.1:
+        return False
+    near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
+    return bool(weights @ (near > 0.9 * around) > 0.7 * weights.sum())
+
+# %% ../../nbs/estimators/auto.ipynb #efd75159
 _EXACT_RATES = Notice(
     "exact-rates",
     "The rates seem to take only a few exact values. With this many units 'npmle' may then be more accurate",
 )
 
 
-def _piled(table: Counts, grid: Grid, output: _Output) -> bool:
-    """Whether a very large sample has most of its weight piled, rates near zero aside."""
-    if table.n < _VERY_MANY or grid.knee < NO_KNEE or output.weights[-1] > 0.5:
-        return False
-    weights = output.weights[:-1][(grid.tokens > 1).repeat(KERNELS)]
-    if len(weights) < 15 or not weights.sum() > 0.1:
-        return False
-    near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
-    return bool(weights @ (near > 0.9 * around) > 0.7 * weights.sum())
+def _sharpened(table: Counts) -> Prior:
+    npmle, family = solve_npmle(table, max(1e-3, 1e-11 * table.n))[0], table.family
+    exposure = (1 + npmle.weights * table.n) * (table.frequency @ table.exposure / table.n)
+    dispersions = family.dispersion(
+        npmle.means,
+        np.minimum(4 / exposure, 0.5 if is_capped(family) else np.inf) * family.noise(npmle.means),
+    )
+    return make_prior(npmle.weights, npmle.means, dispersions, family=family)
 
-# %% ../../nbs/estimators/auto.ipynb #ab87afad
+# %% ../../nbs/estimators/auto.ipynb #7a829b6b
 class _Proposal(NamedTuple):
     """What the network makes of one table, before the guard."""
 
@@ -87,20 +108,71 @@ class _Proposal(NamedTuple):
     notices: list[Notice]
 
 
-def _proposals(weights: Weights, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
-    samples, found = samples_of(tables), {}
-    for members, packed in batches(samples):
-        for i, output in zip(members, _run(weights, packed, device), strict=True):
-            table, grid = tables[i], samples[i].grid
-            facts = {
-                "gamma_share": float(output.weights[-1]),
-                "tokens": len(grid.tokens),
-                "coarse": grid.knee < NO_KNEE,
-            }
-            found[i] = _Proposal(
-                _prior(table, grid, output), facts, [_EXACT_RATES] * _piled(table, grid, output)
-            )
+def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Proposal:
+    facts = {
+        "gamma_share": float(output.weights[-1]),
+        "tokens": len(grid.tokens),
+        "coarse": grid.knee < NO_KNEE,
+    }
+    piled = _piled(table, grid, output)
+    if piled and edition > 1:
+        with suppress(TooWideError):
+            return _Proposal(_sharpened(table), facts | {"sharpened": True}, [])
+    return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * (piled and edition == 1))
+
+
+def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
+    edition, found = network.config.edition, {}
+    for family in {table.family for table in tables}:
+        own = [i for i, table in enumerate(tables) if table.family == family]
+        samples = samples_of([tables[i] for i in own], edition)
+        for members, packed in batches(samples):
+            for i, output in zip(members, _run(network, packed, device), strict=True):
+                found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)
     return [found[i] for i in range(len(tables))]
+
+# %% ../../nbs/estimators/auto.ipynb #3fe27f09
+_LEVEL = 1e-9  # a smaller lean, in units of the noise, may be rounding
+
+
+def _views(table: Counts) -> list[bool]:
+    """For each view that the network is shown, whether it is the mirror image."""
+    family = table.family
+    if not family.complete or not (is_capped(family) or is_signed(family)):
+        return [False]
+    lean = 0.5 - table.pooled_rate if is_capped(family) else table.pooled_rate * table.exposure.max() ** 0.5
+    return [False, True] if abs(lean) < _LEVEL else [lean < 0]
+
+
+def _mirrored(table: Counts) -> Counts:
+    count = table.exposure * mirror(table.family, 0.0) - table.count
+    order = np.lexsort((table.exposure, count))
+    return replace(
+        table, count=count[order], exposure=table.exposure[order], frequency=table.frequency[order]
+    )
+
+# %% ../../nbs/estimators/auto.ipynb #dcd3db82
+def _joined(views: Sequence[tuple[bool, _Proposal]]) -> _Proposal:
+    """One proposal, the right way round."""
+    first = views[0][1]
+    if not views[-1][0]:
+        return first
+    family = first.prior.family
+    parts = [
+        (prior.weights, mirror(family, prior.means) if mirrored else prior.means, prior.dispersions)
+        for mirrored, (prior, _, _) in views
+    ]
+    weights, means, dispersions = np.hstack(parts)
+    return first._replace(prior=make_prior(weights, means, dispersions, family=family))
+
+
+def _either_way(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
+    views = [_views(table) for table in tables]
+    shown = [
+        _mirrored(t) if mirrored else t for t, own in zip(tables, views, strict=True) for mirrored in own
+    ]
+    proposals = iter(_proposals(network, shown, device))
+    return [_joined([(mirrored, next(proposals)) for mirrored in own]) for own in views]
 
 # %% ../../nbs/estimators/auto.ipynb #dd66fe91
 def _estimate(
@@ -114,7 +186,7 @@ def _estimate(
         method="npmle" if verdict["guard"] == "fallback" else None,
     )
 
-# %% ../../nbs/estimators/auto.ipynb #43aebf85
+# %% ../../nbs/estimators/auto.ipynb #8c277246
 @dataclass(frozen=True, kw_only=True)
 class PriorTransformer:
     """The default method, `"auto"`: a trained network proposes the prior, and a guard checks it.
@@ -131,6 +203,7 @@ class PriorTransformer:
     guard: bool = True
     name: ClassVar[str] = "auto"
     takes_bins: ClassVar[bool] = True
+    takes_incomplete: ClassVar[bool] = True
 
     def estimate(self, counts: Counts) -> Estimate:
         """The prior for one table.
@@ -147,8 +220,8 @@ class PriorTransformer:
             tables: One table of distinct rows for each group.
         """
         network = open_network(self.checkpoint or shipped("prior"), PriorConfig, self.device)
-        tables = [binned(table) for table in tables]
-        proposals = _proposals(network.weights, tables, self.device) if tables else []
+        tables = [binned(table) if table.family.complete else listed_rows(table) for table in tables]
+        proposals = _either_way(network, tables, self.device)
         priors = [proposal.prior for proposal in proposals]
         verdicts = (
             guard(priors, tables) if self.guard else [(prior, {"guard": "off"}, []) for prior in priors]

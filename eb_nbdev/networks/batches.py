@@ -17,13 +17,14 @@ import numpy as np
 from ..base.checks import Floats
 from ..families.bins import binned
 from ..families.counts import Counts
-from .grid import Grid, lay_out, reference_exposure, ruler_at
+from ..families.poisson import POISSON
+from .grid import Grid, is_capped, is_signed, lay_out, reference_exposure, ruler_at
 from .layers import padded
 
 # %% ../../nbs/networks/batches.ipynb #4dc3da85
 MOST_TOKENS = 128
 MOST_UNITS = 1e6
-_MANY_ROWS = 2000  # fewer are not worth merging
+_MANY_ROWS, _MOST_ROWS = 2000, 20_000  # fewer than the first are not worth merging
 
 
 class Sample(NamedTuple):
@@ -33,20 +34,36 @@ class Sample(NamedTuple):
     grid: Grid
 
 
+def _merged(table: Counts, grid: Grid) -> Counts:
+    """The table in bins of a quarter of the narrowest cell."""
+    if is_signed(table.family):
+        floor = 1 / (4 * grid.per_token * grid.reference**0.5)
+    else:
+        floor = 1 / (
+            16 * min(grid.knee, float(ruler_at(grid.tokens[-1] + 1 - 0.5 / grid.per_token, grid.knee)))
+        )
+    table = binned(table, above=_MANY_ROWS, floor=floor)
+    while (
+        len(table) > _MOST_ROWS
+        and table.family.complete
+        and (is_signed(table.family) or is_capped(table.family))
+    ):
+        table = binned(table, floor=(floor := 2 * floor))
+    return table
+
+
 def _shown(table: Counts, grid: Grid) -> Sample:
     if len(table) > _MANY_ROWS:
-        top = float(ruler_at(grid.tokens[-1] + 1 - 0.5 / grid.per_token, grid.knee))
-        table = binned(
-            table, above=_MANY_ROWS, floor=1 / (16 * min(grid.knee, top))
-        )  # a quarter of the narrowest cell
+        table = _merged(table, grid)
     if table.n > MOST_UNITS:
         table = replace(table, frequency=np.maximum(table.frequency * (MOST_UNITS / table.n), 1))
     return Sample(table, grid)
 
 
-def samples_of(tables: Sequence[Counts]) -> list[Sample]:
-    """The sample for each table of observed rows."""
-    references = [reference_exposure(table.exposure, table.frequency) for table in tables]
+def samples_of(tables: Sequence[Counts], edition: int = 2) -> list[Sample]:
+    """The sample for each table of observed rows, all of one family."""
+    passed_over = 0 if edition == 1 and tables[0].family == POISSON else 1
+    references = [reference_exposure(table.exposure, table.frequency, passed_over) for table in tables]
     return list(map(_shown, tables, lay_out(tables, references, MOST_TOKENS)))
 
 # %% ../../nbs/networks/batches.ipynb #807ce3a1
@@ -99,7 +116,11 @@ _MOST_TOKENS_TOGETHER, _MOST_ENTRIES = 640, 2**18  # in a batch; the entries are
 def _scene_of(sample: Sample) -> tuple[float, ...] | None:
     """What samples must have in common to share a scene, or None if this one cannot."""
     table, grid = sample
-    if grid.tokens[-1] >= MOST_TOKENS or np.count_nonzero(table.exposure != grid.reference):
+    if (
+        not table.family.whole
+        or grid.tokens[-1] >= MOST_TOKENS
+        or np.count_nonzero(table.exposure != grid.reference)
+    ):
         return None
     return grid.reference, grid.knee, grid.tokens[0] // _ALIKE, grid.tokens[-1] // _ALIKE
 

@@ -17,11 +17,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
-from .layers import Array, Weights, on_device, to_numpy
 from numpy.typing import NDArray
 
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
+from .layers import Array, Weights, on_device, to_numpy
 
 # %% ../../nbs/networks/checkpoint.ipynb #be06c7d8
 FORMAT = 2
@@ -105,9 +105,10 @@ def load_checkpoint(path: str | os.PathLike[str]) -> Checkpoint:
     """Read a checkpoint into NumPy's arrays, or say what is wrong with the file."""
     header, arrays = _read(path)
     try:
+        first_edition = header["format"] == 1 and header["kind"] in _INPUTS_OF_FORMAT_1
         return Checkpoint(
             kind=header["kind"],
-            config=header["config"],
+            config={**header["config"], "edition": 1} if first_edition else header["config"],
             inputs=dict(
                 _INPUTS_OF_FORMAT_1.get(header["kind"], {}) if header["format"] == 1 else header["inputs"]
             ),

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['KERNELS', 'NO_KNEE', 'ORIGIN', 'SOFTNESS', 'PERCENTILES', 'REACH', 'FEW_EVENTS', 'VERY_NOISY', 'ruler_at',
-           'position_of', 'Grid', 'describe_tokens', 'reference_exposure', 'lay_out']
+           'position_of', 'is_capped', 'is_signed', 'mirror', 'Grid', 'tokens_at', 'describe_tokens',
+           'reference_exposure', 'lay_out']
 
 # %% ../../nbs/networks/grid.ipynb #06814ec9
 from collections.abc import Sequence
@@ -37,7 +38,31 @@ def position_of(s: Any, knee: Floats | float) -> Any:
     even = np.minimum(np.maximum(s, 1e-9), knee) + knee * np.log(np.maximum(s / knee, 1.0))
     return np.maximum(ORIGIN + even + SOFTNESS * np.log(-np.expm1(-even / SOFTNESS)), 0.0)
 
-# %% ../../nbs/networks/grid.ipynb #3a4345c9
+# %% ../../nbs/networks/grid.ipynb #6fbe955b
+def is_capped(family: Family) -> bool:
+    """Whether rates have an upper bound, as proportions do."""
+    return family.bounds[1] < np.inf
+
+
+def is_signed(family: Family) -> bool:
+    """Whether rates can be negative, as effects can."""
+    return family.bounds[0] < 0
+
+
+def mirror(family: Family, rate: Any) -> Any:
+    """The rate of failures, or the opposite effect."""
+    return (family.bounds[1] if is_capped(family) else 0.0) - rate
+
+
+def _fitted(family: Family, reference: Any, knee: Any) -> tuple[Any, Any]:
+    """The position at which the mirror image starts, and the units of s in one unit of the family's ruler."""
+    if not is_capped(family):
+        return 0.0, np.sqrt(reference)
+    middle = family.ruler(family.bounds[1]) / 2
+    length = np.maximum(np.round(2 * position_of(middle * np.sqrt(reference), knee)), 2)
+    return length, ruler_at(length / 2, knee) / middle
+
+# %% ../../nbs/networks/grid.ipynb #2ac903bf
 @dataclass(frozen=True, eq=False)
 class Grid:
     """The kernels of some `tokens`."""
@@ -48,11 +73,19 @@ class Grid:
     reference: Any = 1.0
     family: Family = POISSON
 
-    def rates_at(self, cells: Floats, zero_below: float) -> Floats:
-        """The rates that lie these many `cells` into each token, or 0 so near the start of the first."""
+    def depth(self, position: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+        """How many tokens each position is from its anchor, and whether it is in the mirror image."""
+        start, _ = _fitted(self.family, self.reference, self.knee)
+        mirrored = position > start / 2 if is_capped(self.family) else position < 0
+        return np.where(mirrored, start - position, position), mirrored
+
+    def rates_at(self, cells: Floats, anchored_below: float) -> Floats:
+        """The rates that lie these many `cells` into each token, or the anchor if so near it."""
         position = (self.tokens[..., None] + cells / self.per_token).reshape(*self.tokens.shape[:-1], -1)
-        rates = self.family.rate_at(ruler_at(position, self.knee) / np.sqrt(self.reference))
-        return np.where(position * self.per_token < zero_below, 0, rates)
+        (depth, mirrored), (_, scale) = self.depth(position), _fitted(self.family, self.reference, self.knee)
+        rates = self.family.rate_at(ruler_at(depth, self.knee) / scale)
+        rates = np.where(depth * self.per_token < anchored_below, 0, rates)
+        return np.where(mirrored, mirror(self.family, rates), rates)
 
     @cached_property
     def means(self) -> Floats:
@@ -61,7 +94,7 @@ class Grid:
 
     @cached_property
     def borders(self) -> Floats:
-        """The rates around the cells, (..., tokens, cells + 1). The first cell is the point 0."""
+        """The rates around the cells, (..., tokens, cells + 1). An anchor's cell is a point."""
         return self.rates_at(np.arange(self.per_token + 1.0), 1.5).reshape(*self.tokens.shape, -1)
 
     @cached_property
@@ -70,41 +103,61 @@ class Grid:
         sd = np.diff(self.borders).reshape(self.means.shape) / 2
         return self.family.dispersion(self.means, sd**2)
 
+# %% ../../nbs/networks/grid.ipynb #2fc12d6d
+def tokens_at(family: Family, s: Floats, reference: Any, knee: Any) -> Indices:
+    """The token that holds each s, which is the family's ruler times the root of the reference exposure."""
+    if not is_capped(family):
+        return np.asarray(np.floor(np.sign(s) * position_of(np.abs(s), knee)), np.int64)
+    (length, scale), end = _fitted(family, reference, knee), family.ruler(family.bounds[1])
+    place = (s / np.sqrt(reference)).clip(0, end)
+    depth = position_of(np.minimum(place, end - place) * scale, knee)
+    return np.asarray(np.where(place > end / 2, length - depth, depth).clip(0, length - 1), np.int64)
+
 # %% ../../nbs/networks/grid.ipynb #d91869b3
 def describe_tokens(grid: Grid) -> NDArray[np.float32]:
-    """Six bounded numbers for each token."""
-    s = ruler_at(grid.tokens + 0.5 + 0.5 / grid.per_token, grid.knee)
-    nearness = [np.exp(-s / distance) for distance in (1, 4, 16)]
+    """Twenty-three bounded numbers for each token."""
+    (depth, mirrored), signed = grid.depth(grid.tokens + 0.5), is_signed(grid.family)
+    s, one = ruler_at(depth + 0.5 / grid.per_token, grid.knee), np.ones(depth.shape)
+    near = [depth < 1, *(np.exp(-s / distance) for distance in (1, 4, 16))]
     coarseness = np.log(np.maximum(s / grid.knee, 1))
-    parts = [grid.tokens == 0, *nearness, np.tanh(coarseness), np.tanh(coarseness / 4)]
+    kinds = mirrored & (not signed), ~mirrored & signed, mirrored & signed
+    parts = [*near, np.tanh(coarseness), np.tanh(coarseness / 4)]
+    parts += [kind * part for kind in kinds for part in (one, *near)]
+    parts += [one * is_capped(grid.family), one * (not grid.family.complete)]
     return np.stack(parts, axis=-1, dtype=np.float32)
 
 # %% ../../nbs/networks/grid.ipynb #9fcf7196
 PERCENTILES = (0.8, 0.98)
 
 
-def reference_exposure(exposure: Floats, frequency: Floats) -> float:
+def reference_exposure(exposure: Floats, frequency: Floats, passed_over: float = 1.0) -> float:
     """The exposure at which a token is one standard deviation wide."""
     if not np.count_nonzero(exposure != exposure[0]):
         return float(exposure[0])
     order = exposure.argsort()
     units = frequency[order].cumsum()
-    typical, cap = exposure[order[(units / units[-1]).searchsorted(PERCENTILES)]]
+    shares = np.minimum(PERCENTILES, (units[-1] - passed_over) / units[-1])
+    typical, cap = exposure[order[(units / units[-1]).searchsorted(shares)]]
     return float(max(typical, frequency @ np.minimum(exposure, cap) / units[-1]))
 
 # %% ../../nbs/networks/grid.ipynb #5ea2e1b4
 REACH = 2.5  # standard deviations
 FEW_EVENTS, VERY_NOISY = 4, 12
+_OPEN_REACH, _FARTHEST = 6, 2**39  # in units of s; no count can lie so far from zero
 
 
 def _asked(family: Family, count: Floats, exposure: Floats, reference: Floats) -> tuple[Indices, Floats]:
     """Each row's stretch (rows, 2) in half units of s, and its vagueness."""
-    noise = np.sqrt(reference / exposure)
-    reach = REACH * np.maximum(noise, 1)
-    low = family.ruler(count / exposure) * np.sqrt(reference) - reach
-    high = family.ruler((count + 0.25) / exposure) * np.sqrt(reference) + reach
-    ends = np.column_stack([np.floor(2 * low.clip(0) + 1e-9), np.ceil(2 * high - 1e-9)])  # ties stay ties
-    vague = (noise > VERY_NOISY) | ((noise > 1) & (count < FEW_EVENTS))
+    noise, (least, most) = np.sqrt(reference / exposure), family.ends(count)
+    reach, is_open = REACH * np.maximum(noise, 1), np.isinf(most)
+    most = np.where(is_open, least, most) + 0.25 * family.whole
+    low = family.ruler(least / exposure) * np.sqrt(reference) - reach
+    high = family.ruler(most / exposure) * np.sqrt(reference) + reach + _OPEN_REACH * is_open
+    low, high = low.clip(-_FARTHEST * is_signed(family), _FARTHEST), high.clip(-_FARTHEST, _FARTHEST)
+    ends = np.column_stack([np.floor(2 * low + 1e-9), np.ceil(2 * high - 1e-9)])  # ties stay ties
+    events = np.abs(count) / np.sqrt(exposure) + 1e-9 if is_signed(family) else count
+    events = np.minimum(events, exposure - count) if is_capped(family) else events
+    vague = (noise > VERY_NOISY + 1e-9) | ((noise > 1) & (events < FEW_EVENTS))
     return ends.astype(np.int64), np.ceil(np.log2(noise) - 0.5001) * vague
 
 # %% ../../nbs/networks/grid.ipynb #e97b1258
@@ -130,18 +183,20 @@ def _granted(asked: Indices, vagueness: Floats) -> Indices:
 _APART = 2**42  # half units between tables: more than the largest count at the least exposure needs
 
 
-def _tokens(stretches: Indices, knees: Floats, budget: int) -> tuple[list[Indices], Floats]:
+def _tokens(
+    family: Family, stretches: Indices, references: Floats, knees: Floats, budget: int
+) -> tuple[list[Indices], Floats]:
     """The tokens of each table, and its knee."""
-    table, s = stretches[:, 0] // _APART, stretches % _APART / 2
-    starts = table.searchsorted(np.arange(len(knees)))
+    table = (stretches[:, 0] + _APART // 2) // _APART
+    s, starts = (stretches - _APART * table[:, None]) / 2, table.searchsorted(np.arange(len(knees)))
     while True:
-        first, last = position_of(s - [0, 0.25], knees[table, None]).astype(np.int64).T
+        first, last = tokens_at(family, s - [0, 0.25], references[table, None], knees[table, None]).T
         first[1:] = np.where(np.diff(table), first[1:], np.maximum(first[1:], last[:-1] + 1))
         sizes = np.maximum(last + 1 - first, 0)
         totals = np.add.reduceat(sizes, starts)
         if totals.max() <= budget:
             break
-        top = np.minimum(knees, np.maximum.reduceat(s[:, 1], starts))
+        top = np.minimum(knees, np.maximum.reduceat(np.abs(s).max(axis=1), starts))
         knees = np.where(totals > budget, 2 ** (np.ceil(2 * np.log2(top)) / 2 - 0.75), knees)
     tokens = np.repeat(first + sizes - sizes.cumsum(), sizes) + np.arange(sizes.sum())
     return np.split(tokens, totals.cumsum()[:-1]), knees
@@ -156,7 +211,7 @@ def lay_out(
     exposure = np.concatenate([each.exposure for each in tables])
     asked, vagueness = _asked(family, count, exposure, np.array(references)[table])
     granted = _granted(asked + _APART * table[:, None], vagueness)
-    tokens, knees = _tokens(granted, np.full(len(tables), knee), budget)
+    tokens, knees = _tokens(family, granted, np.array(references), np.full(len(tables), knee), budget)
     return [
         Grid(own, bend, KERNELS, reference, family)
         for own, bend, reference in zip(tokens, knees.tolist(), references, strict=True)

@@ -55,7 +55,7 @@ def _significance(evidence: Evidence, squares: Array, fitted: Array, gradient: A
 def _lead(evidence: Evidence, fitted: Array) -> Array:
     """The lead on a coarse and on a fine scale, (samples, 2)."""
     xp = library(fitted)
-    gain = _total(evidence.frequency * xp.log(fitted / evidence.gamma_likelihood))
+    gain = _total(evidence.frequency * xp.log(fitted / evidence.plain_likelihood))
     return xp.concat([xp.asinh(gain / 4) / 2, xp.tanh(gain / 3)], axis=1)
 
 # %% ../../nbs/networks/prior_network.ipynb #5a2bb594
@@ -76,7 +76,7 @@ def _look(evidence: Evidence, squares: Array, w: Array) -> tuple[Array, Array]:
         _significance(evidence, squares, fitted, gradient),
         log_units / 4,  # how many units the kernel holds
         xp.asinh(units * (gradient - 1)),  # how many more the data ask for
-        xp.asinh(log_units - xp.log(evidence.n * evidence.gamma_mass + 0.01)),  # against the plain gamma
+        xp.asinh(log_units - xp.log(evidence.n * evidence.plain_mass + 0.01)),  # against the plain prior
     ]
     return _by_token(kernels, _lead(evidence, fitted)[:, None], evidence.summary[:, None, :2]), log_gradient
 
@@ -170,15 +170,18 @@ def _correct(evidence: Evidence, w: Array, stiffness: Array) -> Array:
 def _start(weights: Weights, evidence: Evidence, squares: Array, unused: Array) -> tuple[Array, Array]:
     """The first log weights and states."""
     xp, n = library(squares), evidence.n
-    gradient = _times(evidence.frequency / n / evidence.gamma_likelihood, evidence.likelihood)
+    gradient = _times(evidence.frequency / n / evidence.plain_likelihood, evidence.likelihood)
     kernels = [
-        xp.log(n * evidence.gamma_mass + 0.01) / 4,
-        _significance(evidence, squares, evidence.gamma_likelihood, gradient),
+        xp.log(n * evidence.plain_mass + 0.01) / 4,
+        _significance(evidence, squares, evidence.plain_likelihood, gradient),
     ]
     log_w = _log_shares(unused)
     for _ in range(2):
         log_w = _log_shares(log_w + xp.log(_fit(evidence, _exp(log_w))[1] + 1e-4))
-    return log_w, linear(weights, "embed", _by_token(kernels, evidence.place, evidence.summary[:, None]))
+    seen = _by_token(kernels, evidence.place[..., :6], evidence.summary[:, None], evidence.place[..., 6:])
+    return log_w, linear(
+        weights, "embed", seen[..., : weights["embed.weight"].shape[1]]
+    )  # as many as it knows
 
 # %% ../../nbs/networks/prior_network.ipynb #d465e4fe
 def rounds(weights: Weights, evidence: Evidence) -> Iterator[tuple[Array, Array]]:
@@ -196,7 +199,7 @@ def rounds(weights: Weights, evidence: Evidence) -> Iterator[tuple[Array, Array]
 
 # %% ../../nbs/networks/prior_network.ipynb #b726ec8a
 def prior_weights(weights: Weights, evidence: Evidence) -> tuple[Array, Array]:
-    """The kernels' weights (samples, kernels) and the plain gamma's (samples, 1); together they add up to 1."""
+    """The kernels' weights (samples, kernels) and the plain prior's (samples, 1); together they add up to 1."""
     *_, (w, state) = rounds(weights, evidence)
     xp, lead = library(w), _lead(evidence, _fit(evidence, w)[0])
     average = ((evidence.mask / _total(evidence.mask))[:, None] @ state)[:, 0]
@@ -214,6 +217,7 @@ class PriorConfig:
     width: int = 48
     heads: int = 4
     reach: int = 20  # tokens further apart than this share one attention bias
+    edition: int = 2
     kind: ClassVar[str] = "PriorNetwork"
     inputs: ClassVar[dict[str, Any]] = INPUTS
 
@@ -224,7 +228,7 @@ class PriorConfig:
     def shapes(self) -> Shapes:
         """The weights' names and shapes."""
         width, each = self.width, range(self.rounds)
-        shapes = shapes_of("embed", width, 2 * KERNELS + 12)
+        shapes = shapes_of("embed", width, 2 * KERNELS + (12 if self.edition == 1 else 29))
         for r in each:
             shapes |= shapes_of(f"look.{r}", width, 5 * KERNELS + 4)
         for block in (f"blocks.{r}" for r in each):
