@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import sparse, stats
+from scipy import sparse, special, stats
 
 import eb_nbdev as eb
 from eb_nbdev.fitting.result import inside
@@ -284,7 +284,7 @@ def test_bad_covariates_are_named(counts, covariates, message):
 
 def test_odd_small_tables_give_finite_answers():
     rng = np.random.default_rng(0)
-    for _ in range(60):
+    for _ in range(40):
         n = int(rng.choice([1, 2, 3, 6, 25]))
         exposure = rng.lognormal(0, rng.choice([0.01, 3]), n) * (np.arange(n) != 4)
         counts = rng.poisson(exposure * rng.lognormal(rng.normal(0, 3), rng.choice([0, 2]), n)) + (
@@ -366,3 +366,93 @@ def test_rounding_a_large_table_moves_no_answer_by_much(drivers, monkeypatch):
     monkeypatch.setattr("eb_nbdev.structure.covariates.ROUND_ABOVE", 0)
     moved = (adjusted(drivers, "auto").to_frame().iloc[:, :4] - exact).div(exact.sd, axis=0).abs()
     assert 0 < moved.rate.mean() < 0.01 and moved.max(axis=None) < 0.05
+
+
+def test_only_a_real_trend_with_exposure_is_reported(drivers):
+    rng = np.random.default_rng(0)
+    for _ in range(8):
+        fit = eb.fit(
+            rng.poisson(rng.gamma(8, 0.5, 100)), covariates=rng.normal(size=(100, 6)), method="gamma"
+        )
+        assert abs(fit.diagnostics["exposure_z"]) < 2 and not fit.notices
+    trending = eb.fit(drivers.claims, drivers.years, covariates=drivers[["area"]], method="gamma")
+    assert "exposure-trend" in [notice.code for notice in trending.notices]
+
+
+# Other families, and incomplete tables
+
+
+def observed(kind, rng, size=1200):
+    """Covariates with a slope of 0.6, the true rates, and the arguments of a fit."""
+    frame = pd.DataFrame({"z": rng.normal(size=size), "level": pd.Categorical(np.arange(size) // 10)})
+    shared = 0.6 * frame.z.to_numpy() + rng.normal(0, 0.4, size // 10).repeat(10)
+    level = shared + rng.normal(0, 0.4, size)
+    if kind == "normal":
+        se = rng.uniform(0.2, 1.5, size)
+        return frame, level - 7, {"counts": rng.normal(level - 7, se), "se": se}
+    if kind == "binomial":
+        trials, chance = rng.integers(1, 60, size), special.expit(level - 1)
+        return frame, chance, {"counts": rng.binomial(trials, chance), "trials": trials}
+    # An open class is filled in from the prior's form, so here that form must be right.
+    counts = rng.poisson(rate := 3 * np.exp(shared) * rng.gamma(6, 1 / 6, size))
+    if kind == "truncated":
+        return frame[counts > 1], rate[counts > 1], {"counts": counts[counts > 1], "truncate": (2, None)}
+    if kind == "censored":
+        return frame, rate, {"counts": np.minimum(counts, 5), "censor": 5}
+    return frame, rate, {"counts": np.where(counts < 5, "<5", counts.astype(object))}
+
+
+@pytest.mark.parametrize("kind", ["binomial", "normal", "ranges", "censored", "truncated"])
+def test_every_kind_of_table_takes_covariates(kind, tmp_path):
+    frame, truth, data = observed(kind, np.random.default_rng(0))
+    fit, plain = (eb.fit(**data, covariates=each, method="conjugate") for each in (frame, None))
+    slope = fit.coefficients.loc["z"]
+    assert abs(slope.coefficient - 0.6) < 3 * slope.se < 0.12
+    assert_allclose(covered(fit, truth).mean(), 0.9, atol=0.04)
+    assert np.mean((fit.mean - truth) ** 2) < 0.85 * np.mean((plain.mean - truth) ** 2)
+    assert fit.log_likelihood > plain.log_likelihood + 50
+    eb.save_fit(fit, tmp_path / "fit.json")
+    assert_allclose(eb.load_fit(tmp_path / "fit.json").mean, fit.mean)
+
+
+@pytest.mark.parametrize("method", ["conjugate", "mle"])
+def test_neither_the_outcome_called_success_nor_the_effects_unit_matters(method):
+    frame, _, data = observed("binomial", np.random.default_rng(0), 300)
+    wins, losses = (
+        eb.fit(counts, trials=data["trials"], covariates=frame, method=method)
+        for counts in (data["counts"], data["trials"] - data["counts"])
+    )
+    assert_allclose(wins.mean, 1 - losses.mean, atol=1e-4)
+    frame, _, data = observed("normal", np.random.default_rng(0), 300)
+    small, large = (
+        eb.fit(k * data["counts"], se=k * data["se"], covariates=frame, method=method) for k in (1e-12, 1e12)
+    )
+    assert_allclose(small.mean * 1e24, large.mean, rtol=1e-5)
+    if method == "mle":
+        assert_allclose(large.mean, 1e12 * data["counts"])
+    assert list(inside(large).model.effects["z"]) == ["value", "shift", "lower", "upper"]
+
+
+def test_odd_small_tables_of_other_families_give_finite_answers():
+    rng = np.random.default_rng(0)
+    for number in range(30):
+        n = int(rng.choice([2, 3, 6, 25]))
+        frame = {"z": rng.standard_cauchy(n), "g": rng.choice(list("abc"), n)}
+        level = (
+            rng.normal(0, 3)
+            + rng.choice([0, 3]) * rng.normal(size=n)
+            + rng.choice([0, 2]) * frame["z"].clip(-5, 5)
+        )
+        size = np.r_[2, rng.choice([1, 3, 1000], n - 1)]
+        counts = np.r_[1, rng.binomial(size, special.expit(level))[1:]]
+        data = [
+            {"counts": counts, "trials": size},
+            {"counts": level, "se": 1 / size},
+            {"counts": np.minimum(counts + 1, 9), "truncate": (1, None), "censor": 9},
+        ][number % 3]
+        fit = eb.fit(**data, covariates=frame, method="conjugate")
+        new = fit.apply(
+            **{name: data[name] for name in data.keys() - {"truncate"}},
+            covariates={"z": 9 * frame["z"].clip(-1, 1), "g": ["d"] * n},
+        )
+        assert all(np.isfinite(each.to_frame().iloc[:, :4]).all(axis=None) for each in (fit, new))

@@ -1,4 +1,4 @@
-"""Covariates, incomplete tables, and a prior applied to other units."""
+"""Incomplete tables, and a prior applied to other units."""
 
 import numpy as np
 import pandas as pd
@@ -19,44 +19,6 @@ def drivers():
     baseline = np.exp(1 - 0.03 * frame.age - 0.5 * (frame.area == "farm")) * frame.years**0.3
     frame["truth"] = baseline * rng.gamma(4, 0.25, 2000)
     return frame.assign(claims=rng.poisson(frame.truth * frame.years))
-
-
-def adjusted(frame, **options):
-    return eb.fit(frame.claims, frame.years, covariates=frame[["age", "area"]], log_exposure=True, **options)
-
-
-def test_covariates_recover_the_effects_and_honest_intervals(drivers):
-    fit = adjusted(drivers)
-    assert ((fit.coefficients.coefficient - [1, -0.03, -0.5, 0.3]).abs() < 3 * fit.coefficients.se).all()
-    assert_allclose(drivers.truth.between(*fit.interval(0.9)).mean(), 0.9, atol=0.03)
-    assert_allclose(fit.ratio.mean * fit.baseline, fit.mean)
-    assert_allclose(fit.prob_above(1.5 * fit.baseline), fit.ratio.prob_above(1.5), atol=1e-6)
-    assert fit.exposure.equals(drivers.years)
-
-
-def test_the_covariates_units_do_not_matter(drivers):
-    other = drivers.assign(age=drivers.age * 1e6 + 1e9, years=drivers.years * 365)
-    assert_allclose(
-        adjusted(other, method="gamma").mean * 365, adjusted(drivers, method="gamma").mean, rtol=1e-5
-    )
-
-
-def test_new_units_are_predicted_from_their_covariates(drivers):
-    fit, new = adjusted(drivers, method="gamma"), drivers.head(3)
-    forecast = fit.predict(new.years, new=True, covariates=new[["age", "area"]])
-    assert_allclose(forecast.mean, fit.prior.mean * fit.baseline[:3] * new.years)
-    with pytest.raises(eb.InputError, match="level that the fit has seen: row 0 has 'moon'"):
-        fit.apply([1], [1], covariates={"age": [30], "area": ["moon"]})
-    with pytest.raises(eb.InputError, match="needs the covariates 'age', 'area'"):
-        fit.apply([1], [1])
-
-
-def test_a_redundant_covariate_is_left_out(drivers):
-    with pytest.warns(eb.FitWarning, match="Left out.*'months', 'one'"):
-        fit = eb.fit(
-            drivers.claims, covariates=drivers[["age"]].assign(months=12 * drivers.age, one=1), method="mle"
-        )
-    assert fit.coefficients.coefficient[["months", "one"]].tolist() == [0, 0]
 
 
 def test_a_prior_applied_in_another_unit_warns(drivers):
@@ -110,7 +72,6 @@ def test_the_classic_tables_without_zeros(real_data, name, top):
         ({"censor": 2}, "2 means 2 or more: row 2 has 3"),
         ({"truncate": 1}, "least and greatest"),
         ({"truncate": (1, 3), "censor": 3}, "not both"),
-        ({"truncate": (1, None), "covariates": [1, 2, 3]}, "cannot be combined"),
         ({"covariates": [1, None, 3]}, "must not be missing: row 1"),
         ({"covariates": [1, 2]}, "each of the 3 counts"),
     ],

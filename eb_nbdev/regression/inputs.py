@@ -146,7 +146,7 @@ def distinct_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats
     table, which = np.unique(np.column_stack([X, y])[weights > 0], axis=0, return_inverse=True)
     if len(table) == len(y) and (weights == 1).all():
         return X, y, weights
-    return table[:, :-1], table[:, -1], np.bincount(which.ravel(), weights[weights > 0])
+    return table[:, :-1], table[:, -1], np.bincount(which.ravel(), weights[weights > 0]).astype(float)
 
 # %% ../../nbs/regression/inputs.ipynb #a78a2a4a
 FLOOR = 1e-24

@@ -148,7 +148,7 @@ def draw(log_weights: Floats, rng: np.random.Generator) -> int:
 def run_chain(subsets: Subsets, sweeps: int, rng: np.random.Generator) -> tuple[NDArray[np.bool_], Floats]:
     """The subset after each sweep, from a random start, and its log posterior up to a constant."""
     d = subsets.X.shape[1]
-    inside, ratio = rng.permutation(d) < rng.integers(min(d, subsets.rows // 2, 20) + 1), 1.0
+    inside, ratio = rng.permutation(d) < rng.integers(min(d, int(subsets.rows) // 2, 20) + 1), 1.0
     states, heights = np.empty((sweeps, d), dtype=bool), np.empty(sweeps)
     for sweep in range(sweeps):
         thresholds, start = rng.logistic(size=d), 0

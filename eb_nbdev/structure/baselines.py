@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 from scipy import sparse
 
 from ..base.checks import Floats
@@ -106,7 +106,7 @@ class Baselines:
     spreading: Floats
     limits: Limits = None
 
-    def rows(self, frame: pd.DataFrame, events: Events, seen: ArrayLike) -> Rows:
+    def rows(self, frame: pd.DataFrame, events: Events, seen: NDArray[np.bool_] | bool) -> Rows:
         """What the covariates say of these rows. The counts of those that were `seen` are left out again."""
         matrix, family, link = self.design.matrix(frame), events.family, link_of(events.family)
         (level, doubt), relative = self.regression.predict(matrix), relative_spread(matrix, self.spreading)

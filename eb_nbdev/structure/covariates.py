@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LOG_EXPOSURE', 'ROUND_ABOVE', 'WIDTH_STEP', 'CENTRE_STEP', 'NOTHING_LEFT', 'MODELS', 'traits_of', 'events_of',
            'standardised_by', 'shifted', 'row_hashes', 'checksum_of', 'usual', 'Shapes', 'on_lattice', 'posterior_with',
-           'Regressed', 'regressed', 'Covariates', 'fixed_baselines', 'FixedRegression']
+           'Regressed', 'regressed', 'Covariates', 'reviewed', 'fixed_baselines', 'FixedRegression']
 
 # %% ../../nbs/structure/covariates.ipynb #1d289dc8
 from collections.abc import Mapping, Sequence
@@ -22,6 +22,7 @@ from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.checked import learn_priors
 from ..estimators.protocol import Estimate, Estimator
+from ..estimators.suitability import TREND_Z, exposure_trend
 from ..families.counts import alike, tabulate
 from ..families.family import Family
 from ..families.names import family_named
@@ -30,6 +31,7 @@ from ..priors.bayes import Parts, updated
 from ..priors.mixture import Prior
 from ..priors.posterior import BLOCK, Posterior, Shared
 from eb_nbdev.structure.baselines import (
+    HIGHEST_LEVEL,
     Baselines,
     Rows,
     baselines_record,
@@ -84,7 +86,12 @@ def row_hashes(design: Design, frame: pd.DataFrame, units: Units) -> NDArray[np.
     """A number for each row that depends on all its data; 0 for a row that teaches nothing."""
     columns = checked_columns(frame, design.needs)
     columns |= {each.name: each.codes(columns[each.name]) for each in design.categories}
-    data = np.column_stack([units.count, units.exposure, units.frequency, *columns.values()]) + 0.0
+    fraction, exponent = np.frexp(
+        np.column_stack([units.count, units.exposure, units.frequency, *columns.values()])
+    )
+    data = (
+        np.ldexp(np.round(fraction * 2**20), exponent) + 0.0
+    )  # six figures, which survive a trip through a file
     hashes = pd.util.hash_pandas_object(pd.DataFrame(data), index=False).to_numpy()
     return np.where(units.exposure * units.frequency > 0, hashes, np.uint64(0))
 
@@ -137,7 +144,7 @@ class _Centres(Model):
     def standardised(self, units: Units) -> Units:
         return standardised_by(units, self.rows(units).centre, self.pooled_rate) if len(units) else units
 
-# %% ../../nbs/structure/covariates.ipynb #92fb5e77
+# %% ../../nbs/structure/covariates.ipynb #954da889
 ROUND_ABOVE, WIDTH_STEP, CENTRE_STEP = 20_000, 0.02, 0.03
 
 
@@ -159,7 +166,7 @@ def on_lattice(shapes: Shapes, width: float, units: Units, offset: Floats | floa
     shift = np.round((shapes.shift + offset) / step) * step
     return Shapes(stretch, np.maximum(total - stretch * width, 0) * (shapes.blur > 0), shift)
 
-
+# %% ../../nbs/structure/covariates.ipynb #578ae5a6
 def _priors(prior: Prior, shapes: Shapes, rows: Indices) -> Parts:
     return reshaped(prior, *(column[rows] for column in shapes))
 
@@ -283,20 +290,21 @@ class Regressed(_Totals):
 
     @classmethod
     def restore(cls, record: Mapping[str, Any], **fields: Any) -> Self:
-        numbers = {name: float(record[name]) for name in ("usual_doubt", "usual_relative")}
-        least = None if record["least_exposure"] is None else float(record["least_exposure"])
-        if not (
-            0 <= numbers["usual_doubt"] < np.inf
-            and 0 < numbers["usual_relative"] < np.inf
-            and (least or 1) > 0
-        ):
-            raise InputError("its regression has an impossible spread or exposure")
-        own = {
-            "baselines": restore_baselines(record),
-            "least_exposure": least,
+        family, least = family_named(record["family"]), record["least_exposure"]
+        fields |= {name: float(record[name]) for name in ("usual_doubt", "usual_relative")}
+        fields |= {
+            "least_exposure": None if least is None else float(least),
             "checksum": str(record["checksum"]),
         }
-        return cls(family=family_named(record["family"]), **own, **numbers, **fields)
+        model = cls(baselines=restore_baselines(record), family=family, **fields)
+        sizes = np.array(
+            [1 + model.usual_doubt, model.usual_relative, 1 if least is None else model.least_exposure]
+        )
+        if not (
+            ((sizes > 0) & (sizes < 1e150)).all() and family.bounds[0] < model.pooled_rate < family.bounds[1]
+        ):
+            raise InputError("its regression has an impossible spread, exposure or reference")
+        return model
 
 # %% ../../nbs/structure/covariates.ipynb #f8df69fb
 NOTHING_LEFT = Notice(
@@ -328,7 +336,7 @@ def regressed(units: Units, log_exposure: bool) -> Regressed:
         checksum=checksum_of(row_hashes(baselines.design, frame, units)),
     )
 
-# %% ../../nbs/structure/covariates.ipynb #e3bbeb58
+# %% ../../nbs/structure/covariates.ipynb #e4ba06b5
 @dataclass(frozen=True)
 class Covariates:
     """Units that differ in known ways. `log_exposure` makes the logarithm of the exposure one of them."""
@@ -348,7 +356,22 @@ class Covariates:
             for each, found in zip(parts, learn_priors(estimator, tables), strict=True)
         ]
 
+# %% ../../nbs/structure/covariates.ipynb #64b45cea
+def reviewed(estimate: Estimate, units: Units, rows: Rows, reference: float) -> Estimate:
+    """The estimate, with what the checks say of it put right for a model with covariates."""
+    notices = [NOTHING_LEFT if notice.code == NOTHING_LEFT.code else notice for notice in estimate.notices]
+    diagnostics = estimate.diagnostics
+    if estimate.prior is not None and diagnostics.get("exposure_z"):
+        again = exposure_trend(
+            estimate.prior, standardised_by(units, rows.baseline, reference).table.observed()
+        )
+        diagnostics = diagnostics | {
+            "exposure_z": (z := float(np.median([diagnostics["exposure_z"], again, 0])))
+        }
+        notices = [notice for notice in notices if notice.code != "exposure-trend" or abs(z) > TREND_Z]
+    return replace(estimate, notices=notices, diagnostics=diagnostics)
 
+# %% ../../nbs/structure/covariates.ipynb #6f3309a9
 def _with_reference(model: Regressed, units: Units, rows: Rows) -> Regressed:
     if link_of(model.family).rescales:
         return model
@@ -358,8 +381,8 @@ def _with_reference(model: Regressed, units: Units, rows: Rows) -> Regressed:
 
 
 def _with_prior(model: Regressed, units: Units, rows: Rows, estimate: Estimate) -> Regressed:
-    reworded = [NOTHING_LEFT if notice.code == NOTHING_LEFT.code else notice for notice in estimate.notices]
-    estimate, reference = replace(estimate, notices=[*model.estimate.notices, *reworded]), model.pooled_rate
+    estimate = reviewed(estimate, units, rows, reference := model.pooled_rate)
+    estimate = replace(estimate, notices=[*model.estimate.notices, *estimate.notices])
     if estimate.prior is not None:
         doubt, relative = usual(units, rows, estimate.prior, reference)
         return replace(model, estimate=estimate, usual_doubt=doubt, usual_relative=relative)
@@ -401,6 +424,7 @@ class FixedRegression(Regressed):
     def rows(self, units: Units) -> Rows:
         if (given := units.given_baseline) is None:
             return super().rows(units)
+        given = given.clip(np.exp(-HIGHEST_LEVEL), np.exp(HIGHEST_LEVEL))
         return Rows(given, given, 0 * given, np.ones(len(given)))
 
     information, shared_variance = Model.information, Model.shared_variance
@@ -422,7 +446,7 @@ class FixedRegression(Regressed):
         if np.array(record["errors"], float).shape != coefficients.shape:
             raise InputError("its regression lacks a coefficient")
         baselines = fixed_baselines(levels | ({} if least is None else {LOG_EXPOSURE: None}), coefficients)
-        return cls(baselines=baselines, least_exposure=least, saved=record, **fields)
+        return cls(baselines=baselines, least_exposure=least, saved=record, **fields | {"pooled_rate": 1.0})
 
 
 MODELS: dict[str, type[Model]] = {model.kind: model for model in (Regressed, FixedRegression)}

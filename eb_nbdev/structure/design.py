@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['REDUNDANT', 'KNOTS', 'FEWEST_VALUES', 'HANDFUL', 'SHOWN', 'is_category', 'numbers_in', 'column_of', 'level_name',
-           'Category', 'whitening', 'splines', 'Curve', 'curve_of', 'Design', 'checked_columns', 'all_entries', 'some',
-           'unseen_notice', 'typical_values', 'design_of', 'design_record', 'restore_design']
+           'Category', 'triangle_of', 'whitening', 'splines', 'Curve', 'curve_of', 'Design', 'checked_columns',
+           'all_entries', 'some', 'unseen_notice', 'typical_values', 'design_of', 'design_record', 'restore_design']
 
 # %% ../../nbs/structure/design.ipynb #5c869f44
 from collections.abc import Mapping
@@ -93,9 +93,8 @@ class Category:
         """Each value's level; one past the last for a level that was not seen."""
         code, distinct = pd.factorize(values)
         names, places, unseen = map(level_name, distinct), self.places, len(self.levels)
-        return np.array([places.get(n, places.get(n.removesuffix(".0"), unseen)) for n in names], np.int64)[
-            code
-        ]
+        found = [places.get(name, places.get(name.removesuffix(".0"), unseen)) for name in names]
+        return np.array(found, np.int64).take(code)
 
     def matrix(self, values: pd.Series) -> sparse.csr_array:
         """A one in each row, in its level's column."""
@@ -105,18 +104,23 @@ class Category:
 REDUNDANT = 1e-7  # of a column's spread; single precision could leave this much of a copy unexplained
 
 
+def triangle_of(columns: Floats) -> Floats:
+    """The R of a QR decomposition: few rows, with the same inner products."""
+    return np.asarray(np.linalg.qr(columns, mode="r"))
+
+
 def whitening(centred: Floats, share: Floats, size: Floats) -> Floats:
     """A matrix that maps centred columns of about this `size` to uncorrelated ones of variance 1."""
-    triangle = np.linalg.qr(centred * np.sqrt(share)[:, None], mode="r")
+    triangle = triangle_of(centred * np.sqrt(share)[:, None])
     least = np.maximum(REDUNDANT * np.hypot.reduce(triangle, axis=0), 1e-13 * size)
     kept: list[int] = []
     for j in range(centred.shape[1]):
-        trial = np.linalg.qr(triangle[:, [*kept, j]], mode="r")
+        trial = triangle_of(triangle[:, [*kept, j]])
         if len(trial) > len(kept) and abs(trial[-1, -1]) > least[j]:
             kept.append(j)
     result = np.zeros((centred.shape[1], len(kept)))
     if kept:
-        square = np.linalg.qr(triangle[:, kept], mode="r")
+        square = triangle_of(triangle[:, kept])
         result[kept] = linalg.solve_triangular(square * np.sign(np.diag(square))[:, None], np.eye(len(kept)))
     return result
 
@@ -151,7 +155,7 @@ def curve_of(name: str, values: Floats, share: Floats) -> Curve | None:
     distinct, place = np.unique(values, return_inverse=True)
     if len(distinct) < FEWEST_VALUES:
         return None
-    share, steps = np.bincount(place, share), np.linspace(0, 1, min(KNOTS, len(distinct)))
+    share, steps = np.bincount(place, share).astype(float), np.linspace(0, 1, min(KNOTS, len(distinct)))
     knots = np.quantile(distinct, steps, weights=share + 1 / len(distinct), method="inverted_cdf")
     knots = np.unique([distinct[0], *knots, distinct[-1]])
     basis, size = splines(knots, distinct), len(knots) + 2

@@ -136,8 +136,8 @@ def about_number(name: str, found: pd.DataFrame, link: Link) -> str:
 
 
 def plain(value: float) -> str:
-    """A number to four figures, with no exponent unless it is tiny or vast."""
-    return f"{value:,.0f}" if 9999 < abs(value) < 1e15 else f"{value:.4g}"
+    """A number to three or four figures, with no exponent unless it is tiny or vast."""
+    return f"{value:,.0f}" if 9999 < abs(value) < 1e15 else f"{value:.{4 if abs(value) >= 1000 else 3}g}"
 
 # %% ../../nbs/structure/effects.ipynb #510b7df1
 def about_category(name: str, found: pd.DataFrame, link: Link) -> str:

@@ -169,7 +169,8 @@ def outer_solver(corner: sparse.csr_array, layout: Layout) -> Callable[[Floats],
         return lambda targets: targets / corner.diagonal()[:, None]
     if layout.linked:
         options: dict[str, Any] = {"permc_spec": "COLAMD", "diag_pivot_thresh": 0}
-        return splu(corner.tocsc(), **options).solve
+        factor = splu(corner.tocsc(), **options)
+        return lambda targets: np.asarray(factor.solve(targets))
     return lambda targets: conjugate_gradients(corner, targets)
 
 # %% ../../nbs/structure/elimination.ipynb #0bd8ca56

@@ -16,13 +16,14 @@ from sklearn.model_selection import KFold, check_cv
 from sklearn.preprocessing import OrdinalEncoder
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ..base.checks import Floats, Indices, aligned, as_column, check_whole, index_of
-from ..base.errors import InputError, reject_rows
+from ..base.checks import Floats, Indices, as_column
+from ..base.errors import InputError
 from ..estimators.checked import check_method
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import PRIOR_METHODS, Estimator
 from ..families.binomial import BINOMIAL
 from ..families.counts import tabulate
+from ..families.names import family_of
 from ..families.poisson import POISSON
 from ..priors.mixture import posterior_of
 from ..structure.units import units_of
@@ -42,25 +43,23 @@ class Target:
 
 def target_of(y: Any, exposure: Any, trials: Any) -> Target:
     """The checked target."""
-    if exposure is not None and trials is not None:
-        raise InputError("Give an exposure for counts, or trials for successes, but not both")
     values = as_column(y, "y")
     if exposure is None and trials is None:
         if values.dtype.kind in "OUS" and len(classes := sorted(set(values), key=str)) == 2:
             y = values = values == classes[1]
         trials = 1 if np.isin(values, [0, 1]).all() else None
-    if trials is None:
-        units = units_of(y, exposure)
-        return Target(units.count, units.exposure, False)
-    trials = np.broadcast_to(aligned(trials, "number of trials", len(values), index_of(y)), len(values))
-    events, size = check_whole(y, "Successes", index_of(y)), check_whole(trials, "Trials", index_of(y))
-    reject_rows(events > size, events, "Successes must not exceed trials", index_of(y))
-    return Target(events.astype(float), size.astype(float), True)
+    family, size = family_of(exposure, trials)
+    units = units_of(y, size, family=family)
+    if not units.table.family.complete:
+        raise InputError("y must hold exact counts, and not ranges")
+    return Target(units.count, units.exposure, trials is not None)
 
 # %% ../../nbs/tables/encoder.ipynb #413b2d9e
 def row_worth(level: Indices, target: Target) -> Floats:
     """How much each row counts for, from 0 to 1."""
-    events, size = (np.bincount(level, column)[level] for column in (target.events, target.size))
+    events, size = (
+        np.bincount(level, column).astype(float)[level] for column in (target.events, target.size)
+    )
     mixed = (target.size > 0) & (events > 0) & ((events < size) | (not target.proportion))
     x, e, events, size = (column[mixed] for column in (target.events, target.size, events, size))
     rate, freedom = events / size, 1 - e / size
@@ -80,7 +79,10 @@ def level_rates(level: Indices, levels: int, target: Target, estimator: Estimato
     if not target.size.any():
         raise InputError("No row has any exposure or trials, so there are no rates to learn")
     worth = row_worth(level, target)
-    events, size = (np.bincount(level, worth * column, levels + 1) for column in (target.events, target.size))
+    events, size = (
+        np.bincount(level, worth * column, levels + 1).astype(float)
+        for column in (target.events, target.size)
+    )
     table, position = tabulate(events, size, None, BINOMIAL if target.proportion else POISSON)
     check_method(estimator, table.family)
     if (prior := estimator.estimate(table).prior) is None:
