@@ -95,11 +95,9 @@ def rate_of(level: Floats, family: Family) -> Floats:
     least, most = family.bounds
     return np.clip(family.unlink(level), least + np.exp(-HIGHEST_LEVEL), most - SUREST)
 
-# %% ../../nbs/structure/baselines.ipynb #260e9afa
+# %% ../../nbs/structure/baselines.ipynb #a7198ce1
 @dataclass(frozen=True, eq=False)
-class Baselines:
-    """The regressions of the rates' mean and of their spread."""
-
+class _Regressions:
     design: Design
     regression: Regression
     lift: Floats
@@ -126,6 +124,10 @@ class Baselines:
         baseline = rate_of(lifted, family)
         change = np.clip(without - level, -most, most) + link.skew(baseline) * (wider - doubt) / 2
         return Rows(baseline, rate_of(lifted + change, family), wider, relative)
+
+# %% ../../nbs/structure/baselines.ipynb #f57210e5
+class Baselines(_Regressions):
+    """The regressions of the rates' mean and of their spread."""
 
     @property
     def lifted(self) -> Regression:
@@ -161,7 +163,7 @@ def restore_baselines(record: Mapping[str, Any]) -> Baselines:
     limits = record["limits"] and (float(record["limits"][0]), float(record["limits"][1]))
     return Baselines(design, regression, lift, spreading, limits)
 
-# %% ../../nbs/structure/baselines.ipynb #8c7e6ec0
+# %% ../../nbs/structure/baselines.ipynb #1c69aafe
 def is_whole(design: Design) -> bool:
     """Whether a design's parts fit each other."""
     curves = all(
@@ -177,7 +179,7 @@ def is_whole(design: Design) -> bool:
     )
     return curves and typical and all(each.levels for each in design.categories)
 
-
+# %% ../../nbs/structure/baselines.ipynb #fc08b318
 def check_restored(design: Design, regression: Regression, *vectors: Floats) -> None:
     """Refuse parts of a saved fit that do not belong together."""
     covariance, size = regression.covariance, sum(block.size for block in design.blocks)
@@ -203,7 +205,7 @@ def check_restored(design: Design, regression: Regression, *vectors: Floats) -> 
     if list(regression.variances) != [block.name for block in design.blocks]:
         raise InputError("its regression's blocks are not those of its covariates")
 
-# %% ../../nbs/structure/baselines.ipynb #8b620b1b
+# %% ../../nbs/structure/baselines.ipynb #5386af14
 ENOUGH_FOR_SPREAD = 30_000
 
 
@@ -221,7 +223,7 @@ def learn_spreading(
     squares = squares_of(score[few], weight[few], variance, regression.spread, skew, frequency[few])
     return spread_coefficients(matrix[few], design.blocks, squares)
 
-
+# %% ../../nbs/structure/baselines.ipynb #6546fd09
 def learn_baselines(frame: pd.DataFrame, events: Events) -> Baselines:
     """The baselines for these rows, all of which have some exposure and some units."""
     (low, high), (least, most) = events.family.ends(events.count), events.family.bounds

@@ -251,12 +251,8 @@ class _Totals(_Priors):
         )
         return self.baselines.shared_variance(traits_of(units, self.least_exposure), pull, units.frequency)
 
-# %% ../../nbs/structure/covariates.ipynb #0fbd7c2a
-class Regressed(_Totals):
-    """A prior of ratios, with the regressions that centre it and size it for each unit."""
-
-    kind: ClassVar[str] = "covariates"
-
+# %% ../../nbs/structure/covariates.ipynb #ee07cc1d
+class _Reports(_Totals):
     @property
     def needs(self) -> dict[str, bool]:
         needs = self.baselines.design.needs
@@ -275,6 +271,12 @@ class Regressed(_Totals):
     def findings(self) -> list[str]:
         """A sentence on what each covariate does."""
         return findings_of(self.baselines.design, self.baselines.lifted, self.family)
+
+# %% ../../nbs/structure/covariates.ipynb #6dc1b317
+class Regressed(_Reports):
+    """A prior, with the regressions that centre it and size it for each unit."""
+
+    kind: ClassVar[str] = "covariates"
 
     def review(self, units: Units) -> list[Notice]:
         unseen = self.baselines.design.review(traits_of(units, self.least_exposure))

@@ -23,7 +23,7 @@ from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice
 from .elimination import Block
 
-# %% ../../nbs/structure/design.ipynb #c90b7446
+# %% ../../nbs/structure/design.ipynb #640cfb5e
 def is_category(name: str, values: pd.Series) -> bool:
     """Whether a column's values are levels rather than numbers."""
     if isinstance(values.dtype, pd.CategoricalDtype):
@@ -47,7 +47,7 @@ def numbers_in(name: str, values: pd.Series) -> Floats:
         reject_rows(~np.isfinite(numbers), values.to_numpy(), rule, values.index)
     return numbers
 
-
+# %% ../../nbs/structure/design.ipynb #b6e4f05c
 def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
     """A column that has one value in each row."""
     values = frame[name]
@@ -61,7 +61,7 @@ def column_of(frame: pd.DataFrame, name: str) -> pd.Series:
         )
     return values
 
-# %% ../../nbs/structure/design.ipynb #248c90db
+# %% ../../nbs/structure/design.ipynb #0f5dad55
 def level_name(value: Any) -> str:
     """A level as text; a whole number has no decimal point."""
     whole = (
@@ -69,7 +69,7 @@ def level_name(value: Any) -> str:
     )
     return str(int(value) if whole else value)
 
-
+# %% ../../nbs/structure/design.ipynb #953275c1
 @dataclass(frozen=True, eq=False)
 class Category:
     """A column's levels, in order."""
@@ -168,11 +168,9 @@ def curve_of(name: str, values: Floats, share: Floats) -> Curve | None:
     mix -= line @ np.linalg.solve(line.T @ gram @ line, line.T @ gram @ mix)
     return Curve(name, knots, mix / np.sqrt(np.trace(mix.T @ gram @ mix)))
 
-# %% ../../nbs/structure/design.ipynb #a713c112
+# %% ../../nbs/structure/design.ipynb #a655e281
 @dataclass(frozen=True, eq=False)
-class Design:
-    """How a table's columns become a matrix. `needs` names them in order, and says which are categories."""
-
+class _Parts:
     needs: dict[str, bool]
     centre: Floats
     whiten: Floats
@@ -192,6 +190,10 @@ class Design:
         curves = [Block(f"curve of {curve.name}", curve.mix.shape[1]) for curve in self.curves]
         levels = [Block(f"levels of {each.name}", len(each.levels) + 1) for each in self.categories]
         return [Block("intercept", 1, np.inf), *lines, *curves, *levels]
+
+# %% ../../nbs/structure/design.ipynb #b2857e98
+class Design(_Parts):
+    """How a table's columns become a matrix. `needs` names them in order, and says which are categories."""
 
     def matrix(self, frame: pd.DataFrame) -> sparse.csr_array:
         """A row for each of the frame's, whose columns are found by name."""

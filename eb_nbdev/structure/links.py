@@ -88,10 +88,10 @@ def link_of(family: Family) -> Link:
     """How a baseline acts in this family."""
     return LINKS[family.base.name]
 
-# %% ../../nbs/structure/links.ipynb #12e41f0a
+# %% ../../nbs/structure/links.ipynb #32873bd7
 STEP = 1e-3  # in the level: the differences' truncation and rounding errors are then both near 1e-6
 
-
+# %% ../../nbs/structure/links.ipynb #558750ec
 @dataclass(frozen=True, eq=False)
 class Events:
     """A table's rows as the response of a regression. For counts, an offset is a factor of the exposure."""

@@ -89,7 +89,7 @@ def level_rates(level: Indices, levels: int, target: Target, estimator: Estimato
         raise InputError(f"The method {estimator.name!r} has no prior for unseen levels. Use {PRIOR_METHODS}")
     return posterior_of(prior, table).mean[position]
 
-# %% ../../nbs/tables/encoder.ipynb #5e941855
+# %% ../../nbs/tables/encoder.ipynb #2f0f67de
 class _Encoding(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
     method: str | Estimator
 
@@ -124,7 +124,7 @@ class _Encoding(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
         self.encodings_, self.unseen_ = [each[:-1] for each in rates], np.array([each[-1] for each in rates])
         return levels, target
 
-
+# %% ../../nbs/tables/encoder.ipynb #b7b75bd0
 def _encoded(levels: Indices, rates: list[Floats]) -> Floats:
     return np.column_stack([each[level] for level, each in zip(levels, rates, strict=True)])
 
