@@ -10,6 +10,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eb_nbdev.estimators.contract import check_estimator as check_estimator
+
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -65,6 +67,7 @@ _HOMES = {
     "estimators.joint_transformer": ["JointTransformer"],
     "tables.panel_fit": ["fit_panel"],
     "tables.panel": ["PanelFit"],
+    "estimators.contract": ["check_estimator"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],

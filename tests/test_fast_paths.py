@@ -1,4 +1,4 @@
-"""Every shortcut against the plain route: batches, devices, bins and the compiled loops."""
+"""Every shortcut against the plain route: batches, devices, bins and the mixtures' arithmetic."""
 
 import warnings
 

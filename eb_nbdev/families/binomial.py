@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from .rising import ATOM, log_peak, log_rising
-from .similar import exposure_at, merge_levels, steps_of
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from ..base.checks import Floats, Indices, check_whole
 from ..base.errors import reject_rows
 from .family import Columns, Complete, Family, Folds, Words, floats, one_each
+from .rising import ATOM, log_peak, log_rising
+from .similar import exposure_at, merge_levels, steps_of
 
 # %% ../../nbs/families/binomial.ipynb #28f3468e
 def _shapes(mean: Floats, dispersion: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
@@ -154,8 +154,8 @@ class _BinomialLikelihood:
 
     def log_ratio(self, count: Floats, exposure: Floats, rate: Floats) -> Floats:
         failures = exposure - count
-        wins = count * np.log(exposure * rate / np.maximum(count, 1e-300) + 1e-300)
-        return wins + failures * np.log(exposure * (1 - rate) / np.maximum(failures, 1e-290) + 1e-300)
+        wins = count * np.log(exposure * rate / np.maximum(count, 1e-100) + 1e-300)
+        return wins + failures * np.log(exposure * (1 - rate) / np.maximum(failures, 1e-100) + 1e-300)
 
     def update(
         self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike

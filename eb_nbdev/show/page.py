@@ -69,11 +69,11 @@ small, figcaption, footer, .note, dd + dd { color: #52606d; font-size: .85rem; f
 small { display: block; } footer { margin: 3rem 0 1rem; } nav a { margin-right: 1.2rem; display: inline-block; }
 .care { background: #fff6e0; border-left: 4px solid #d99a00; padding: .1rem .9rem; }
 table { border-collapse: collapse; font-size: .92rem; font-variant-numeric: tabular-nums; }
-th, td { padding: .3rem .7rem; text-align: right; vertical-align: top; overflow-wrap: normal; }
+th, td { padding: .3rem .5rem; text-align: right; vertical-align: top; overflow-wrap: normal; }
 th { border-bottom: 2px solid #9aa5b1; vertical-align: bottom; overflow-wrap: break-word; max-width: 7rem; }
-td small { white-space: nowrap; } td:nth-child(2) > span { font-weight: 600; }
+td:nth-child(2) > span { font-weight: 600; }
 :is(th, td):first-child { text-align: left; overflow-wrap: anywhere; min-width: 6rem; max-width: 20rem; }
-td:first-child small { white-space: normal; } tbody tr:nth-child(even) { background: #f3f5f7; } tr { break-inside: avoid; }
+tbody tr:nth-child(even) { background: #f3f5f7; } tr { break-inside: avoid; }
 dt { font-weight: 600; margin-top: .7rem; } dd { margin: 0; max-width: 48rem; }
 .pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); gap: 1.5rem;
   margin-top: 1.5rem; max-width: 60rem; }
@@ -82,12 +82,12 @@ figure { margin: 0; break-inside: avoid; } img { width: 100%; }
 @media screen and (max-width: 900px) {
   thead { display: none; } table, tbody { display: block; }
   tr { display: grid; grid-template-columns: 1fr 1fr; padding: .4rem 0; }
-  td { padding: .15rem .5rem; text-align: left; min-width: 0; overflow-wrap: anywhere; } td small { white-space: normal; }
+  td { padding: .15rem .5rem; text-align: left; min-width: 0; overflow-wrap: anywhere; }
   td:first-child > * { font-weight: 600; }
   td + td::before { content: attr(data-name); display: block; color: #52606d; font-size: .75rem; }
 }
 @media print { body { font-size: 10pt; margin: 0; padding: 0; } table, small { font-size: 7.5pt; }
-  th, td { padding: .15rem .25rem; } td small { white-space: normal; } nav { display: none; } }
+  th, td { padding: .15rem .25rem; } nav { display: none; } }
 """
 
 # %% ../../nbs/show/page.ipynb #5a5b28d4
