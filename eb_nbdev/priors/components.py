@@ -19,30 +19,18 @@ from ..base.checks import Floats, Indices
 from ..families.family import Family
 from ..families.poisson import POISSON
 
-# %% ../../nbs/priors/components.ipynb #49bd9286
+# %% ../../nbs/priors/components.ipynb #f732c4da
 NEGLIGIBLE = 1e-14  # a weight that could not change a sum of weights in double precision
 
 
 @dataclass(frozen=True, eq=False)
-class Mixtures:
-    """Distributions of a rate, as one list of kernels; row i has those from `start[i]` to `start[i + 1]`."""
-
+class _Ragged:
     start: Indices
     weight: Floats
     location: Floats
     dispersion: Floats
     log_marginal: Floats | None = None  # of each row's count, if these are posteriors
     family: Family = POISSON
-
-    @classmethod
-    def from_dense(
-        cls, weight: ArrayLike, location: ArrayLike, dispersion: ArrayLike, **more: Any
-    ) -> "Mixtures":
-        """From arrays that broadcast to (rows, kernels). Each row's weights are scaled to add up to one."""
-        w, m, phi = np.broadcast_arrays(*(np.asarray(part, float) for part in (weight, location, dispersion)))
-        w = w / w.sum(axis=1, keepdims=True)
-        live = w > NEGLIGIBLE
-        return cls(np.append(0, live.sum(axis=1).cumsum()), w[live], m[live], phi[live], **more)
 
     def __len__(self) -> int:
         return len(self.start) - 1
@@ -64,6 +52,20 @@ class Mixtures:
     def average(self, values: Floats) -> Floats:
         """From a value for each kernel to its weighted average in each row."""
         return np.add.reduceat(self.weight * values, self.start[:-1])
+
+# %% ../../nbs/priors/components.ipynb #7a9be62d
+class Mixtures(_Ragged):
+    """Distributions of a rate, as one list of kernels; row i has those from `start[i]` to `start[i + 1]`."""
+
+    @classmethod
+    def from_dense(
+        cls, weight: ArrayLike, location: ArrayLike, dispersion: ArrayLike, **more: Any
+    ) -> "Mixtures":
+        """From arrays that broadcast to (rows, kernels). Each row's weights are scaled to add up to one."""
+        w, m, phi = np.broadcast_arrays(*(np.asarray(part, float) for part in (weight, location, dispersion)))
+        w = w / w.sum(axis=1, keepdims=True)
+        live = w > NEGLIGIBLE
+        return cls(np.append(0, live.sum(axis=1).cumsum()), w[live], m[live], phi[live], **more)
 
     @cached_property
     def mean(self) -> Floats:

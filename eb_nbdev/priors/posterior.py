@@ -139,7 +139,7 @@ class _AboutCounts(_AboutRates):
 
 # %% ../../nbs/priors/posterior.ipynb #f5d80f54
 OUTLINE_ABOVE = 5000  # rows; fewer are quick enough exactly
-SLICES = 10
+SLICES = 10  # with eight, the tail probabilities are no longer right to a few tenths of a percent
 
 
 class _Outline(_AboutCounts):
@@ -247,17 +247,8 @@ class _Picked(Posterior):
         rates = self._whole.mixtures(self._position[rows].astype(np.intp))
         return rates if self._scale is None else components.rescaled(rates, self._scale[rows])
 
-# %% ../../nbs/priors/posterior.ipynb #09e4f0f2
-class Shared(_Picked):
-    """Row i has the posterior of row `position[i]` of `whole`, times `scale[i]`."""
-
-    def spread(self, values: Floats) -> Floats:
-        """From a rate for each distinct row, to one for each row."""
-        return values[self._position] if self._scale is None else values[self._position] * self._scale
-
-    def _rates(self, question: Question) -> Sequence[Floats]:
-        return [self.spread(values) for values in self._whole._rates(question)]  # noqa: SLF001
-
+# %% ../../nbs/priors/posterior.ipynb #66041270
+class _AskedOnce(_Picked):
     def _alike(self, *columns: ArrayLike) -> tuple[Indices, Indices, list[Floats]]:
         """A number for each row, a row for each number, and those rows' columns."""
         varying = [np.asarray(column) for column in (*columns, self._scale) if np.ndim(column)]  # type: ignore[arg-type]
@@ -270,10 +261,20 @@ class Shared(_Picked):
 
     def count_interval(self, level: float, exposure: ArrayLike) -> Floats:
         code, example, (distinct,) = self._alike(exposure)
-        rows = Shared(
-            self._whole, self._position[example], None if self._scale is None else self._scale[example]
-        )
+        scale = None if self._scale is None else self._scale[example]
+        rows = type(self)(self._whole, self._position[example], scale)
         return Posterior.count_interval(rows, level, distinct)[:, code]
+
+# %% ../../nbs/priors/posterior.ipynb #7691618a
+class Shared(_AskedOnce):
+    """Row i has the posterior of row `position[i]` of `whole`, times `scale[i]`."""
+
+    def spread(self, values: Floats) -> Floats:
+        """From a rate for each distinct row, to one for each row."""
+        return values[self._position] if self._scale is None else values[self._position] * self._scale
+
+    def _rates(self, question: Question) -> Sequence[Floats]:
+        return [self.spread(values) for values in self._whole._rates(question)]  # noqa: SLF001
 
     @property
     def log_marginal(self) -> Floats:

@@ -231,7 +231,7 @@ LEAST_DOUBT = 1e-20  # far below any rate of false discoveries divided by any nu
 
 def _doubt(evidence: Any, spec: Spec) -> Floats:
     chance = np.asarray(evidence[spec.evidence])
-    return np.clip(chance if spec.strict else 1 - chance, 0, 1)
+    return np.asarray(np.clip(chance if spec.strict else 1 - chance, 0, 1))
 
 
 def _rounded_up(doubt: Floats) -> Floats:

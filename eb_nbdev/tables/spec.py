@@ -158,8 +158,8 @@ def _family(spec: "Spec") -> Family:
             )
     return window_of(spec.truncate, spec.censor, next(iter(earlier), chosen))
 
-# %% ../../nbs/tables/spec.ipynb #e2064cc3
-class _Columns(_Options):
+# %% ../../nbs/tables/spec.ipynb #16cd31dc
+class _Given(_Options):
     @property
     def value(self) -> str | None:
         """The column of counts, successes or estimates."""
@@ -172,6 +172,11 @@ class _Columns(_Options):
         return size
 
     @property
+    def data(self) -> dict[str, str | None]:
+        """The options that name the value and the size."""
+        return {name: getattr(self, name) for name in ("count", "exposure", "trials", "estimate", "se")}
+
+    @property
     def earlier(self) -> list[Any]:
         """The fits to reuse, as a list."""
         return (
@@ -180,6 +185,8 @@ class _Columns(_Options):
             else [self.reuse] * (self.reuse is not None)
         )
 
+# %% ../../nbs/tables/spec.ipynb #1879dbae
+class _Columns(_Given):
     @cached_property
     def reused_covariates(self) -> dict[str, bool]:
         """The covariates that the fits to reuse need, and whether each is a category."""
@@ -221,11 +228,6 @@ class Spec(_Columns):
     def of(cls, options: Mapping[str, Any]) -> "Spec":
         """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
         return cls(**{each.name: options[each.name] for each in fields(_Options) if each.name in options})
-
-    @property
-    def data(self) -> dict[str, str | None]:
-        """The options that name the value and the size."""
-        return {name: getattr(self, name) for name in ("count", "exposure", "trials", "estimate", "se")}
 
     @property
     def signed(self) -> bool:
