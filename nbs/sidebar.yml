@@ -19,6 +19,7 @@ website:
           contents:
             - choosing.ipynb
             - experiments/model_card.ipynb
+            - experiments/related_counts.ipynb
             - experiments/benchmarks.ipynb
         - glossary.ipynb
     - id: book
@@ -76,10 +77,12 @@ website:
             - estimators/suitability.ipynb
             - estimators/chi_square.ipynb
             - estimators/checked.ipynb
+            - estimators/contract.ipynb
         - section: The networks
           contents:
             - networks/prior_network.ipynb
             - networks/grid.ipynb
+            - networks/plain.ipynb
             - networks/evidence.ipynb
             - networks/batches.ipynb
             - networks/thesis.ipynb
@@ -105,6 +108,7 @@ website:
             - structure/panels/periods.ipynb
             - structure/panels/rows.ipynb
             - structure/panels/variation.ipynb
+            - structure/panels/scales.ipynb
             - structure/panels/filter.ipynb
             - structure/panels/baselines.ipynb
             - structure/panels/levels.ipynb
@@ -115,12 +119,12 @@ website:
             - structure/panels/correction.ipynb
             - structure/panels/forecasts.ipynb
             - structure/panels/ratios.ipynb
-            - structure/panels/scales.ipynb
             - structure/settled.ipynb
             - fitting/panels.ipynb
             - tables/panel_fit.ipynb
             - tables/panel_backtest.ipynb
             - tables/panel_words.ipynb
+            - tables/histories.ipynb
         - section: Covariates
           contents:
             - structure/covariates.ipynb
@@ -162,18 +166,17 @@ website:
             - tables/encoder.ipynb
             - tables/frames.ipynb
             - tables/partitions.ipynb
-            - tables/histories.ipynb
         - section: Plots and the report
           contents:
             - show/summary.ipynb
             - show/plots.ipynb
+            - show/panels.ipynb
             - show/axes.ipynb
             - show/report.ipynb
             - show/findings.ipynb
             - show/sheet.ipynb
             - show/checks.ipynb
             - show/page.ipynb
-            - show/panels.ipynb
         - section: Files
           contents:
             - files/reading.ipynb
@@ -188,8 +191,8 @@ website:
             - files/writing.ipynb
             - files/fits.ipynb
             - files/records.ipynb
-            - files/matrices.ipynb
             - files/panels.ipynb
+            - files/matrices.ipynb
         - section: The command line
           contents:
             - cli/flags.ipynb
@@ -204,6 +207,7 @@ website:
             - training/muon.ipynb
             - training/modules.ipynb
             - training/priors.ipynb
+            - training/scenes.ipynb
             - training/prior_task.ipynb
             - training/thesis_priors.ipynb
             - training/thesis_task.ipynb
@@ -291,6 +295,8 @@ website:
             - studies/benchmarks/speed.ipynb
             - studies/benchmarks/footprint.ipynb
             - studies/benchmarks/files.ipynb
+            - studies/benchmarks/panel_worlds.ipynb
+            - studies/benchmarks/related.ipynb
         - section: Reading real data
           contents:
             - studies/data/hockey.ipynb

@@ -251,7 +251,7 @@ def help_of(*command: str) -> str:
 
 def commands() -> dict[str, str]:
     """The help of each command that the command line's own help lists."""
-    return {name: help_of(name) for name in re.findall(r"^    ([a-z]+)\b", help_of(), re.MULTILINE)}
+    return {name: help_of(name) for name in re.findall(r"^    ([a-z][a-z-]*)", help_of(), re.MULTILINE)}
 
 
 def contents(groups: dict[str, list[Entry]], helps: dict[str, str]) -> list[str]:
