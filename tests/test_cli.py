@@ -267,6 +267,8 @@ def test_a_history_is_estimated_and_forecast_as_in_python(cli, areas):
     assert_allclose(done.table.loc[:, "predicted":].astype(float), panel.forecast(frame[60:]).to_frame(0.8))
     assert cli(f"forecast history.csv borders.csv {PANEL}").refused("borders.csv.*no column called")
     assert cli(f"estimate history.csv {PANEL} --neighbours next.csv").refused("two columns")
+    pairs.to_csv("borders.csv", index=False, header=False)
+    assert cli(f"estimate history.csv {PANEL} --neighbours borders.csv").refused("starts with a pair")
 
 
 def test_a_saved_panel_forecasts_and_takes_a_new_period(cli, areas):

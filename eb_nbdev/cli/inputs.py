@@ -170,7 +170,9 @@ def read_neighbours(path: str, reading: Reading) -> pd.DataFrame:
             f"{path} should have two columns, for the two units of a pair, but has {cells.frame.shape[1]}"
         )
     warn(cells.notices)
-    return pd.DataFrame({end: labels_of(cells, f"#{end}").map(spelled, "ignore") for end in (1, 2)})
+    return pd.concat([labels_of(cells, end).map(spelled, "ignore") for end in ("#1", "#2")], axis=1).set_axis(
+        cells.frame.columns, axis=1
+    )
 
 # %% ../../nbs/cli/inputs.ipynb #61c08cfd
 def network_in(path: str) -> Estimator:
@@ -254,6 +256,13 @@ def read_data(args: Namespace, spec: Spec, more: Mapping[str, Kind] | None = Non
     if isinstance(spec.predict, float) and (name := f"{spec.predict:g}") in map(folded, stored):
         text = f"--predict {name} was read as a number. For the column of that name, write '#{locate(stored, name) + 1}'"
         warn([Notice("number-or-column", text)])
+    if (
+        spec.neighbours is not None
+        and spec.neighbours.columns.str.strip().isin(source.frame[spec.unit]).all()
+    ):
+        raise InputError(
+            f"{args.neighbours} starts with a pair of units. Put a row of two column names above it"
+        )
     if spec.count is None:
         return source
     warn(about_withheld(source.cells, spec.count) if spec.missing == "keep" and spec.reuse is None else [])

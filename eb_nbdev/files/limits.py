@@ -34,8 +34,8 @@ class Limit(NamedTuple):
 
 COLUMNS = Limit(2**14, "columns")  # as many as a worksheet has
 ROWS = Limit(50_000_000, "rows")
-CELLS = Limit(500_000_000, "cells, counted as rows times columns")
-SHEET_CELLS = Limit(50_000_000, "cells in a worksheet, counted as rows times columns")
+CELLS = Limit(500_000_000, "cells (rows times columns)")
+SHEET_CELLS = Limit(50_000_000, "cells in a worksheet (rows times columns)")
 LINE = Limit(2**24, "bytes in one line or cell")  # room for a country's outline
 UNPACKED = Limit(2**30, "bytes when unpacked")  # gzip, xlsx and Parquet
 SAVED_FIT = Limit(2**27, "bytes in a saved fit")

@@ -181,7 +181,17 @@ def _family(record: Mapping[str, Any]) -> Family:
         raise InputError("its window is impossible")
     return Window(ends["low"], ends["high"], ends["censor"], family, bool(ends.get("ranges")))
 
-# %% ../../nbs/files/records.ipynb #4626b597
+# %% ../../nbs/files/records.ipynb #4f0ae492
+def _diagnostics(record: Mapping[str, Any]) -> dict[str, Any]:
+    found = {name: value for name, value in record.items() if value is not None}
+    for name in found:
+        if name.startswith("chi_square") or name.endswith("_z"):
+            _within(found, name, -np.inf)
+    if found.get("guard", "off") not in ("passed", "repaired", "fallback", "off"):
+        raise InputError("its guard has no such verdict")
+    return found
+
+# %% ../../nbs/files/records.ipynb #10434d2c
 def restore_fit(record: Mapping[str, Any]) -> Fit:
     """The inverse of `fit_record`."""
     units, origin = _units(record["rows"], _family(record)), _origin(record["origin"])
@@ -189,7 +199,7 @@ def restore_fit(record: Mapping[str, Any]) -> Fit:
     about = {
         "method": str(record["method"]),
         "learned": bool(record["learned"]),
-        "diagnostics": dict(record["diagnostics"]),
+        "diagnostics": _diagnostics(record["diagnostics"]),
     }
     model = _model(record, Estimate(prior=prior, mean=None if prior else np.empty(0), **about), units)
     model = model if prior else _with_means(model, units, record["rows"]["mean"])
