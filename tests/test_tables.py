@@ -85,6 +85,14 @@ def test_excess_ranks_count_units_within_the_group(sites):
     assert table.excess_rank.tolist() == [24, 4, pd.NA, 1]
 
 
+def test_a_group_with_no_events_has_no_excess(sites):
+    table = eb.fit_table(
+        sites.assign(x=sites.x * (sites.g == "a")), count="x", by="g", excess=True, ranks=True
+    )
+    for name in ("ratio_upper", "excess", "excess_lower", "excess_rank"):
+        assert table[name].isna().equals(sites.g == "b")
+
+
 def test_credibility_is_buhlmann_and_straubs(sites):
     _, prior = conjugate(sites)
     table = eb.fit_table(sites, **GAMMA, credibility=True)

@@ -25,7 +25,7 @@ from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
 from ..structure.model import Model
 from ..structure.units import Units
-from .answers import answer, flags
+from .answers import answer, flags, no_baseline
 from .frames import beside, check_free, column
 from eb_nbdev.tables.groups import (
     Group,
@@ -211,7 +211,9 @@ def _learn_all(frame: Any, spec: Spec, plan: _Plan) -> tuple[dict[Any, _Learned]
     learned = {key: fit for bucket in buckets for key, fit in bucket.items()}
     notices = {key: list(fit.model.estimate.notices) for key, fit in learned.items()}
     text = f"The model was learned from about {SAMPLE_ROWS:,} rows, drawn at random, and then applied to every row"
-    for key in learned:
+    for key, fit in learned.items():
+        if spec.relative and spec.threshold is not None and fit.model.pooled_rate in spec.family.bounds:
+            notices[key].append(no_baseline(spec))
         if spec.reuse is None and plan.share.get(key, 1) < 1:
             notices[key].append(Notice("sampled", text))
     return learned, group_notices(spec, plan.bucket, notices)
@@ -250,7 +252,9 @@ def _tally(
     tally = pd.Series(units).groupby(_doubt(evidence, spec)).sum()
     if len(tally) > MOST_LEVELS:
         tally = tally.groupby(_rounded_up(tally.index.to_numpy())).sum()
-    return tally, notices
+    return tally, [
+        notice for notice in notices if notice.code != no_baseline(spec).code
+    ]  # that one is the fits'
 
 # %% ../../nbs/tables/partitions.ipynb #3860d358
 def _q_of_doubt(frame: Any, spec: Spec, learned: dict[Any, _Learned]) -> tuple[pd.Series, list[Notice]]:
