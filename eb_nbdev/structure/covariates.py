@@ -243,12 +243,10 @@ class _Totals(_Priors):
         return between / (1 + between)
 
     def shared_variance(self, units: Units, exposure: Floats) -> float:
-        rows = self.rows(units)
-        pull = (
-            exposure
-            * self.family.noise(self.mean(units))
-            / (1 + self.weights(units, rows) * self.spreads(rows))
-        )
+        rows, rates = self.rows(units), self.posterior(units)
+        follows = self.family.noise(rates.mean, rates.sd**2) - units.exposure * rates.sd**2
+        weight = self.weights(units, rows)
+        pull = exposure * follows * (1 + rows.doubt * weight / (1 + weight * self.spreads(rows)))
         return self.baselines.shared_variance(traits_of(units, self.least_exposure), pull, units.frequency)
 
 # %% ../../nbs/structure/covariates.ipynb #ee07cc1d
