@@ -222,7 +222,7 @@ def before_after(args: Namespace) -> None:
     warn(notices + [Notice("not-evaluated", unused)] * bool(treated.any()))
     _write_for_groups(args, spec, tables)
 
-# %% ../../nbs/cli/commands.ipynb #086574e7
+# %% ../../nbs/cli/commands.ipynb #bcea063c
 def _roster(args: Namespace) -> pd.DataFrame:
     """The roster's table, with its keys typed as the log's are."""
     kinds = dict.fromkeys(args.unit, Kind.CODE)
@@ -244,7 +244,7 @@ def _roster(args: Namespace) -> pd.DataFrame:
         table.isetitem(locate(table.columns, name), source.frame[name])
     return table
 
-
+# %% ../../nbs/cli/commands.ipynb #6248c2c3
 def count(args: Namespace) -> None:
     """Write the number of events for each unit and period."""
     check_outputs(args)

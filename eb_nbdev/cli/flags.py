@@ -46,7 +46,7 @@ def _group(parser: Parser, title: str) -> Callable[..., None]:
         flag, _, value = usage.partition(" ")
         if value.endswith("..."):
             options |= {"nargs": "+", "action": "extend"}
-        shape = {"metavar": value.removesuffix("...")} if value else {"action": "store_true"}
+        shape: dict[str, Any] = {"metavar": value.removesuffix("...")} if value else {"action": "store_true"}
         group.add_argument(*flag.split("/"), help=text, **shape | options)
 
     return add

@@ -65,7 +65,7 @@ def check_outputs(args: Namespace) -> None:
     elif Path(args.output).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is a web page, so its name must end in .html, but is {args.output!r}")
 
-# %% ../../nbs/cli/inputs.ipynb #b0f91642
+# %% ../../nbs/cli/inputs.ipynb #2986d3d4
 class Kind(Enum):
     """How a column is read."""
 
@@ -79,7 +79,7 @@ class Kind(Enum):
 
 _NUMERIC = (Kind.NUMBER, Kind.COUNT)
 
-
+# %% ../../nbs/cli/inputs.ipynb #371a0cbb
 def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
     """The kind of each column that a job reads. Where a column has two parts to play, the later one decides."""
     given, reused = vars(args), spec.reused_covariates
@@ -215,7 +215,7 @@ def reusing(fits: Any, args: Namespace) -> dict[str, Any]:
 # %% ../../nbs/cli/inputs.ipynb #a90ea730
 def spec_of(args: Namespace) -> Spec:
     """The job that the flags describe."""
-    options = vars(args) | {
+    options: dict[str, Any] = vars(args) | {
         "covariates": listed(args.covariates) + listed(args.categories),
         "progress": not args.quiet,
     }

@@ -116,7 +116,7 @@ def about_withheld(cells: Cells, count: Hashable) -> list[Notice]:
     )
     return [Notice("withheld", text)]
 
-# %% ../../nbs/files/cells.ipynb #0933749a
+# %% ../../nbs/files/cells.ipynb #40c8f8a6
 def restated(cells: Cells, numbers: dict[Any, pd.Series], kind: str) -> pd.DataFrame:
     """The cells, with these columns of numbers as a file of this kind should have them."""
     frame = cells.frame.copy(deep=False)
@@ -139,7 +139,7 @@ def restated(cells: Cells, numbers: dict[Any, pd.Series], kind: str) -> pd.DataF
             frame.isetitem(at, original.astype("string[pyarrow]").mask(foreign, plain))
     return frame
 
-
+# %% ../../nbs/files/cells.ipynb #fa69d80a
 def exact(numbers: pd.Series) -> pd.Series:
     """The numbers, with NaN for a range."""
     return pd.to_numeric(numbers, errors="coerce").astype(float)

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from ..base.checks import Floats
 from ..base.errors import InputError, reject_rows
 
-# %% ../../nbs/files/numbers.ipynb #b6f8e4e6
+# %% ../../nbs/files/numbers.ipynb #973a4d7a
 def values_of(cells: pd.Series) -> list[Any]:
     """The cells as Python's own values, with None where there is none."""
     if isinstance(cells.dtype, pd.ArrowDtype):
@@ -43,7 +43,7 @@ def text_of(cells: pd.Series) -> pa.Array:
         return text.combine_chunks() if isinstance(text, pa.ChunkedArray) else text
     return pa.nulls(len(cells), pa.large_string())
 
-
+# %% ../../nbs/files/numbers.ipynb #726464af
 def matching(cells: pd.Series | pd.DataFrame, pattern: str) -> NDArray[np.bool_]:
     """Which rows have a cell of text that matches `pattern`."""
     columns = [cells] if isinstance(cells, pd.Series) else [column for _, column in cells.items()]

@@ -71,7 +71,7 @@ def fit_record(fit: Fit, rows: bool) -> dict[str, Any]:
         raise InputError(
             f"The method {fit.method!r} learns no prior, so there is none to save. Use {PRIOR_METHODS}"
         )
-    rows = rows and len(fitted.units) > 0 and (family.whole or fitted.units.exposure.all())
+    rows = rows and len(fitted.units) > 0 and bool(family.whole or fitted.units.exposure.all())
     if isinstance(model, Settled) and not (rows and fitted.units.position is model.own):
         model = Model(estimate=model.estimate, pooled_rate=model.pooled_rate, exposed=model.exposed)
     origin = {
@@ -196,7 +196,7 @@ def restore_fit(record: Mapping[str, Any]) -> Fit:
     """The inverse of `fit_record`."""
     units, origin = _units(record["rows"], _family(record)), _origin(record["origin"])
     prior = None if record["prior"] is None else restore_prior(record["prior"], record["family"])
-    about = {
+    about: dict[str, Any] = {
         "method": str(record["method"]),
         "learned": bool(record["learned"]),
         "diagnostics": _diagnostics(record["diagnostics"]),

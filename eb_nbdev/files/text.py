@@ -43,7 +43,7 @@ def _measure(stream: BinaryIO | gzip.GzipFile) -> None:
             first, last = block.find(b"\n"), block.rfind(b"\n")
             LINE.check(line := line + (len(block) if first < 0 else first))
             line = line if first < 0 else len(block) - last - 1
-            ROWS.check(rows := rows + np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            ROWS.check(rows := rows + block.count(b"\n"))
     stream.seek(0)
 
 # %% ../../nbs/files/text.ipynb #341558f5
@@ -59,7 +59,7 @@ def unpacked(file: BinaryIO) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged or cut short ({error})") from None
 
-# %% ../../nbs/files/text.ipynb #b6b36f29
+# %% ../../nbs/files/text.ipynb #2780f9b4
 _USUAL = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the middle two start with a byte-order mark
 _WIDE = [
     "utf_16",
@@ -71,7 +71,7 @@ _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]|[A-Za-z][\x80-
 _NAME_IT = "Name its encoding with --encoding, such as cp1250, cp1251, mac_roman or shift_jis"
 _NOT_TEXT = "The file is damaged, or is not CSV, TSV, xlsx or Parquet. If it is an archive, unpack it"
 
-
+# %% ../../nbs/files/text.ipynb #af79936e
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]:
     """The text of a file, and any doubt about its encoding."""
     doubts = []

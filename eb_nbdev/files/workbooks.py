@@ -166,7 +166,7 @@ def _is_exact(value: Any) -> bool:
     if isinstance(value, float | np.floating):
         return bool(np.isfinite(value))
     if isinstance(value, int | Decimal | np.integer):
-        return Decimal(f"{value:.15g}" if abs(value) < 10**15 else 0) == Decimal(str(value + 0))
+        return Decimal(f"{value:.15g}" if abs(int(value)) < 10**15 else 0) == Decimal(str(value + 0))
     if isinstance(value, datetime.date | datetime.time):
         fine = getattr(value, "microsecond", 0) % 1000 or getattr(value, "nanosecond", 0)
         early = isinstance(value, datetime.date) and value.isoformat() < "1900-03"
@@ -182,16 +182,16 @@ def _storable(cells: pd.Series) -> list[Any]:
     values = [None if isinstance(value, str) and not value else value for value in values_of(cells)]
     if all(isinstance(value, str) and _PLAIN.fullmatch(value) for value in values if value is not None):
         values = [value and (float if "." in value else int)(value) for value in values]
-    values = [str(cells.name), *values]
-    for at, value in enumerate(values):
+    stored: list[Any] = [str(cells.name), *values]
+    for at, value in enumerate(stored):
         if value is not None and not _is_exact(value):
-            values[at] = _FORBIDDEN.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
-            if len(values[at]) > _CELL_LENGTH:
+            stored[at] = _FORBIDDEN.sub(lambda found: f"_x{ord(found[0]):04X}_", str(value))
+            if len(stored[at]) > _CELL_LENGTH:
                 where = f"Row {cells.index[at - 1]}" if at else "The name"
                 raise InputError(
                     f"{where} of the column {cells.name!r:.60} is too long for xlsx. Write CSV or Parquet"
                 )
-    return values
+    return stored
 
 # %% ../../nbs/files/workbooks.ipynb #f929e89a
 def write_workbook(frame: pd.DataFrame, file: BinaryIO) -> None:

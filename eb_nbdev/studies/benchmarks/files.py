@@ -34,10 +34,10 @@ def policies(rows: int, seed: int = 0) -> pd.DataFrame:
 # %% ../../../nbs/studies/benchmarks/files.ipynb #14c4e0c2
 def _command(source: Path, target: Path) -> float:
     """The processor time of `eb-nbdev estimate` in a new process."""
-    flags = ["--count", "claims", "--exposure", "years", "-o", target]
+    flags = ["--count", "claims", "--exposure", "years", "-o", str(target)]
     before = os.times()
     subprocess.run(
-        [sys.executable, "-m", "eb_nbdev", "estimate", source, *flags], check=True, capture_output=True
+        [sys.executable, "-m", "eb_nbdev", "estimate", str(source), *flags], check=True, capture_output=True
     )
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system

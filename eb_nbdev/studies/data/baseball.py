@@ -17,7 +17,7 @@ import pandas as pd
 from ...base.errors import InputError
 from ...files.text import read_lines
 
-# %% ../../../nbs/studies/data/baseball.ipynb #0bf9530b
+# %% ../../../nbs/studies/data/baseball.ipynb #7b69e36d
 _HIT = re.compile(r"(S|D|DGR|T|H|HR)(?![A-Z])")
 _OTHER_TURN = re.compile(r"\d|(K|W|I|IW|HP|E|FC|C)(?![A-Z])")
 _NO_TURN = re.compile(r"NP|SB|CS|PO|WP|PB|BK|DI|OA|FLE")
@@ -43,7 +43,7 @@ def _turns(path: str | os.PathLike[str]) -> Iterator[tuple[str, datetime, str, s
             problem = "is not a valid record, or comes before its game's id and pitchers"
             raise InputError(f"Line {number} of {path} {problem}: {line[:80]!r}") from None
 
-
+# %% ../../../nbs/studies/data/baseball.ipynb #f3863d99
 def read_retrosheet(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> pd.DataFrame:
     """One row for each plate appearance in event files: `game`, `date`, `batter`, `pitcher` and `hit`."""
     turns: list[tuple[str, datetime, str, str, bool]] = []
