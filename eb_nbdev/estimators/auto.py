@@ -22,6 +22,7 @@ from .protocol import Estimate
 from .truncated import listed_rows
 from ..families.bins import binned
 from ..families.counts import Counts
+from ..families.family import Family
 from ..networks.batches import Packed, batches, samples_of
 from ..networks.checkpoint import Trained, open_network, shipped
 from ..networks.evidence import gather_evidence
@@ -63,11 +64,16 @@ def _wide_kernel(table: Counts, grid: Grid, output: _Output) -> tuple[float, flo
     return max((table.count[-1] + 1) / max(table.exposure[-1], grid.reference), output.means[-1]), 1.0
 
 
+def _mixed(family: Family, weights: Floats, means: Floats, dispersions: Floats) -> Prior:
+    """The prior with these kernels, of which equal ones, such as the atoms on the two sides of an anchor, become one."""
+    kernels, kernel = np.unique(means + 1j * dispersions, return_inverse=True)
+    return make_prior(np.bincount(kernel, weights).astype(float), kernels.real, kernels.imag, family=family)
+
+
 def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
     kept = np.where(output.weights * table.n > _NOTHING, output.weights, 0)
     wide = _A_TRACE / table.n, *_wide_kernel(table, grid, output)
-    weights, means, dispersions = np.column_stack([[kept, output.means, output.dispersions], wide])
-    return make_prior(weights, means, dispersions, family=table.family)
+    return _mixed(table.family, *np.column_stack([[kept, output.means, output.dispersions], wide]))
 
 # %% ../../nbs/estimators/auto.ipynb #1c8b5545
 _VERY_MANY = 100_000  # units; with fewer, the kernels' width costs less than the NPMLE's noise
@@ -162,8 +168,7 @@ def _joined(views: Sequence[tuple[bool, _Proposal]]) -> _Proposal:
         (prior.weights, mirror(family, prior.means) if mirrored else prior.means, prior.dispersions)
         for mirrored, (prior, _, _) in views
     ]
-    weights, means, dispersions = np.hstack(parts)
-    return first._replace(prior=make_prior(weights, means, dispersions, family=family))
+    return first._replace(prior=_mixed(family, *np.hstack(parts)))
 
 
 def _either_way(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:

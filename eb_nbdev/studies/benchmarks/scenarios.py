@@ -20,12 +20,16 @@ from ...training import thesis_priors as families
 Scenario = Callable[[np.random.Generator], Prior]
 
 
-def tabulate(*distributions: Any, cap: float = 5000.0) -> DiscretePrior:
+def tabulate(*distributions: Any, cap: float = 5000.0, family: str = "poisson") -> DiscretePrior:
     """An equal mixture of SciPy distributions, each on 600 atoms that reach far into both tails."""
     cuts = np.linspace(-4.8, 4.8, 601)
     middles, weights = special.ndtr((cuts[1:] + cuts[:-1]) / 2), np.diff(special.ndtr(cuts))
     atoms = np.concatenate([distribution.ppf(middles) for distribution in distributions])
-    return DiscretePrior(atoms.clip(0, cap), np.tile(weights, len(distributions)))
+    return DiscretePrior(
+        atoms.clip(-cap if family == "normal" else 0, cap),
+        np.tile(weights, len(distributions)),
+        family=family,
+    )
 
 
 def _zero_inflated(rng: np.random.Generator) -> Prior:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['draw_exposures', 'simulate']
 
-# %% ../../../nbs/studies/benchmarks/simulation.ipynb #eb98cd12
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #36da8727
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ import pandas as pd
 
 from ...base.checks import Floats
 from ...estimators.oracle import Oracle
+from ...families.binomial import BINOMIAL
+from ...families.family import Family
+from ...families.normal import NORMAL
 from ...fitting.fit import fit_samples
 from ...fitting.result import Fit
 from ...priors.mixture import Prior
@@ -20,19 +23,30 @@ from ...structure.units import Units, units_of
 from .scenarios import Scenario
 from ..thesis.lineup import Methods, line_up
 
-# %% ../../../nbs/studies/benchmarks/simulation.ipynb #1535a0ef
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #8967eb88
 def draw_exposures(n: int, spread: float, rng: np.random.Generator) -> Floats:
     """Log-normal exposures with this log sd, on steps of a tenth of it so that rows can collapse."""
     return np.exp(spread * np.round(rng.standard_normal(n), 1))
 
 
-def _draw(scenario: Scenario, n: int, spread: float, seed: int, repeat: int) -> tuple[Prior, Floats, Units]:
-    rng = np.random.default_rng([seed, repeat, 2])
+def _observe(family: Family, rates: Floats, exposure: Floats, rng: np.random.Generator) -> Units:
+    """One observation of each rate. An exposure is an estimate's precision, or is rounded up to whole trials."""
+    if family == NORMAL:
+        return units_of(rng.normal(rates, exposure**-0.5), exposure**-0.5, family=family)
+    if family == BINOMIAL:
+        trials = np.ceil(exposure).astype(int)
+        return units_of(rng.binomial(trials, rates), trials, family=family)
+    return units_of(rng.poisson(rates * exposure), exposure if (exposure != 1).any() else None)
+
+
+def _draw(
+    scenario: Scenario, n: int, spread: float, sizes: Floats, rng: np.random.Generator
+) -> tuple[Prior, Floats, Units]:
     prior = scenario(rng)
-    rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else None
-    return prior, rates, units_of(rng.poisson(rates if exposure is None else rates * exposure), exposure)
+    rates, exposure = prior.sample(n, rng), draw_exposures(n, spread, rng) if spread else 1
+    return prior, rates, _observe(prior.family, rates, sizes * exposure, rng)
 
-
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #44b4ca3e
 def _scores(result: Fit, oracle: Fit, rates: Floats, intervals: bool) -> dict[str, Any]:
     found = {"regret": np.mean((result.mean - oracle.mean) ** 2), "guard": result.diagnostics.get("guard")}
     if intervals:
@@ -40,7 +54,7 @@ def _scores(result: Fit, oracle: Fit, rates: Floats, intervals: bool) -> dict[st
         found |= {"coverage": np.mean((lower <= rates) & (rates <= upper)), "width": np.mean(upper - lower)}
     return found
 
-# %% ../../../nbs/studies/benchmarks/simulation.ipynb #45e6382e
+# %% ../../../nbs/studies/benchmarks/simulation.ipynb #36406eef
 def simulate(
     scenario: Scenario,
     methods: Methods,
@@ -49,12 +63,14 @@ def simulate(
     repeats: int,
     seed: int,
     spread: float = 0.0,
+    exposure: float = 1.0,
+    giant: float = 1.0,
     intervals: bool = False,
 ) -> pd.DataFrame:
     """A row for each repeat and method: regret, the guard's verdict and, if asked for, coverage and width."""
-    priors, rates, samples = zip(
-        *(_draw(scenario, n, spread, seed, repeat) for repeat in range(repeats)), strict=True
-    )
+    sizes = exposure * np.append(giant, np.ones(n - 1))
+    generators = (np.random.default_rng([seed, repeat, 2]) for repeat in range(repeats))
+    priors, rates, samples = zip(*(_draw(scenario, n, spread, sizes, rng) for rng in generators), strict=True)
     fits = {name: fit_samples(samples, estimator) for name, estimator in line_up(methods).items()}
     fits["oracle"] = [
         fit_samples([units], Oracle(prior))[0] for prior, units in zip(priors, samples, strict=True)
