@@ -68,7 +68,7 @@ class Setting:
     numbers: Floats
 
 # %% ../../../nbs/structure/panels/clues.ipynb #a1b3426b
-def tallied(tally: Floats, scale: Scale, forecast: Blend, row: Floats, news: Floats) -> Floats:
+def tallied(tally: Floats, scale: Scale, forecast: Blend, row: Floats) -> Floats:
     """Some units' tallies after a `row` each: its count, exposure, baseline, and covariates' level."""
     (count, exposure, baseline, own), (level, variance) = row, scale.merged(forecast)
     expected, foreseen = (scale.information(exposure, each) for each in (baseline, level))
@@ -76,7 +76,7 @@ def tallied(tally: Floats, scale: Scale, forecast: Blend, row: Floats, news: Flo
         expected + scale.residual(count, exposure, baseline),
         foreseen + scale.residual(count, exposure, level),
     )
-    surprise = np.minimum(news[0] ** 2 / np.maximum(news[1], 1e-9), WILDEST)
+    surprise = np.minimum((came - foreseen) ** 2 / (foreseen + variance * foreseen**2 + 1e-300), WILDEST)
     about = np.log(exposure + 1e-300), own, scale.zeros(count, exposure, level, variance), surprise
     new = np.array([1 + 0 * count, events, expected, came, foreseen, count == 0, *about])
     return np.where(
@@ -120,7 +120,9 @@ def past_clues(rows: Setting, tally: Tally, gap: Floats, variation: Variation, u
         "mean: history": history,
         "mean: bends": np.vstack([ratios * ratio, ratios**2]),
         "mean: exposures": exposures,
-        "mean: covariates": np.array([level, level**2, level * unknown, level * ratio, change]),
+        "mean: covariates": np.vstack(
+            [level, level**2, level * unknown, level * ratio, change, rows.numbers]
+        ),
         "spread: history": history,
         "spread: exposures": exposures,
     }

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['HIGHEST_LEVEL', 'MOST_DOUBT', 'Watcher', 'Memory', 'memory_of', 'strangers', 'History', 'Rows', 'rows_for',
-           'enrolled', 'with_period', 'setting_of', 'clues_before', 'news_of', 'clues_after', 'remember',
+           'enrolled', 'with_period', 'setting_of', 'clues_before', 'news_of', 'at_baseline', 'clues_after', 'remember',
            'with_covariates', 'traced', 'Blended', 'rates_of', 'follow', 'present', 'stranger_rates']
 
 # %% ../../../nbs/structure/panels/history.ipynb #8c599537
@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from .scales import Scale
 from scipy import sparse, special
 
 from ...base.checks import Floats, Indices
@@ -51,6 +50,7 @@ from eb_nbdev.structure.panels.filter import (
 from .levels import Levels
 from .neighbours import Graph, signals
 from .rows import Panel, Rates, among, units_for
+from .scales import Scale
 from ..units import Units
 
 # %% ../../../nbs/structure/panels/history.ipynb #1abcd14c
@@ -200,17 +200,31 @@ def clues_before(history: History, setting: Setting, unit: Indices, time: float)
     surprises, _ = signals(history.graph, *memory.news * (time - memory.times < 2))
     return clues | map_clues(setting, standings[:, unit], surprises[:, unit], alone[unit])
 
-# %% ../../../nbs/structure/panels/history.ipynb #06c633d9
+# %% ../../../nbs/structure/panels/history.ipynb #f8a9e999
 def news_of(forecast: Blend, score: Floats, information: Floats) -> Floats:
     """How far a count moved its row's log rate, in standard deviations, and the count's credibility."""
     moves = score * np.sqrt(forecast.variance), information * forecast.variance
     return np.asarray((forecast.weight * moves).sum(axis=1))
 
 
-def clues_after(history: History, setting: Setting, panel: Panel) -> Clues:
+def at_baseline(history: History, setting: Setting, panel: Panel, offsets: Offsets) -> Setting:
+    """The setting with the variances that its units' other rows would leave, were they at their baselines."""
+    variation, tally = history.variation, Tally(*history.memory.tallies[:, -1, panel.unit])
+    spread, level = variation.lasting + variation.drifting, offsets.level + variation.usual
+    unknown = 1 / (1 + spread * tally.expected * (1 - 1 / np.maximum(tally.rows, 1)))
+    variance = spread * unknown + variation.accident(history.scale.information(panel.exposure, level))
+    return replace(
+        setting,
+        unknown=unknown,
+        forecast=Blend(*np.array([1 + 0 * level, level, variance, 0 * level])[:, None]),
+    )
+
+# %% ../../../nbs/structure/panels/history.ipynb #9f12bdf1
+def clues_after(history: History, setting: Setting, panel: Panel, offsets: Offsets) -> Clues:
     """The clues for rows that have been seen, whose `setting` comes from their units' other rows."""
+    blind = at_baseline(history, setting, panel, offsets)
     if history.graph is None:
-        return setting_clues(setting)
+        return setting_clues(blind)
     news = news_of(
         setting.forecast, *scored(history.scale, setting.forecast, panel.count, panel.exposure)[1:]
     )
@@ -222,7 +236,7 @@ def clues_after(history: History, setting: Setting, panel: Panel) -> Clues:
         heard.append((standings[:, unit], signals(history.graph, *everyone[2:])[0][:, unit], alone[unit]))
     order = np.argsort(np.concatenate([*panel.periods.values()]))
     parts = (np.concatenate(each, axis=-1)[..., order] for each in zip(*heard, strict=True))
-    return setting_clues(setting) | map_clues(setting, *parts)
+    return setting_clues(blind) | map_clues(blind, *parts)
 
 # %% ../../../nbs/structure/panels/history.ipynb #a8d3d62b
 def remember(history: History, rows: Rows, offsets: Offsets, at: Indices) -> Step:
@@ -234,9 +248,7 @@ def remember(history: History, rows: Rows, offsets: Offsets, at: Indices) -> Ste
         news_of(step.forecast, step.score, step.information),
         exposure,
     )
-    memory.tallies[..., unit] = tallied(
-        memory.tallies[..., unit], history.scale, step.forecast, row, memory.news[:, unit]
-    )
+    memory.tallies[..., unit] = tallied(memory.tallies[..., unit], history.scale, step.forecast, row)
     return step
 
 
@@ -264,7 +276,7 @@ def traced(history: History, rows: Rows, watch: Watcher | None = None) -> tuple[
         steps.append(remember(history, rows, offsets, at))
     others = hindsight(history.filter(), steps, panel, offsets)
     prior = expected(variation, others, offsets, panel.exposure)
-    clues = clues_after(history, setting_of(history, rows, slice(None), others, prior), panel)
+    clues = clues_after(history, setting_of(history, rows, slice(None), others, prior), panel, offsets)
     return replace(history, memory=with_covariates(history.memory, panel)), prior, clues
 
 # %% ../../../nbs/structure/panels/history.ipynb #461f5daa
