@@ -446,7 +446,8 @@ class FixedRegression(Regressed):
         if np.array(record["errors"], float).shape != coefficients.shape:
             raise InputError("its regression lacks a coefficient")
         baselines = fixed_baselines(levels | ({} if least is None else {LOG_EXPOSURE: None}), coefficients)
-        return cls(baselines=baselines, least_exposure=least, saved=record, **fields | {"pooled_rate": 1.0})
+        fields["pooled_rate"] = 1.0
+        return cls(baselines=baselines, least_exposure=least, saved=record, **fields)
 
 
 MODELS: dict[str, type[Model]] = {model.kind: model for model in (Regressed, FixedRegression)}

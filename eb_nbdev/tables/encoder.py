@@ -69,9 +69,8 @@ def row_worth(level: Indices, target: Target) -> Floats:
     if excess <= 0 or room <= 0:
         return np.ones(len(level))
     pooled = target.events.sum() / target.size.sum()
-    return 1 / (
-        1 + excess / room * (np.maximum(target.size - 1, 0) if target.proportion else target.size * pooled)
-    )
+    reach = np.maximum(target.size - 1, 0) if target.proportion else target.size * pooled
+    return np.asarray(1 / (1 + excess / room * reach))
 
 # %% ../../nbs/tables/encoder.ipynb #6cd8a24b
 def level_rates(level: Indices, levels: int, target: Target, estimator: Estimator) -> Floats:
