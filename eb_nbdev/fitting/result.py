@@ -20,6 +20,7 @@ from ..families.names import exposure_for
 from ..families.window import window_of
 from .fitted import Fitted, named, signs
 from .prediction import Prediction, predict_known, predict_new
+from .totals import as_level_error
 from ..priors.mixture import Prior
 from ..structure.settled import as_ratios
 from ..structure.units import Units, units_of
@@ -136,7 +137,7 @@ class _Relative(_Rates):
     @cached_property
     def ratio(self) -> "Fit":
         """This fit with each rate divided by its baseline, and so with expected counts as its exposures."""
-        return Fit(Fitted(*as_ratios(self._fitted.model, self._units), self._fitted.origin))
+        return Fit(Fitted(*as_ratios(self._fitted.model, self._units), as_level_error(self._fitted)))
 
     @property
     def credibility(self) -> Any:

@@ -205,9 +205,7 @@ def threshold_words(sheet: Sheet, short: bool = False) -> str:
     spec, side = sheet.done.spec, "below" if sheet.done.spec.below else "above"
     assert spec.threshold is not None
     if spec.relative:
-        return (
-            f"{side} {spec.threshold:g} times {'expected' if short else f'the {sheet.noun} expected of it'}"
-        )
+        return f"{side} {spec.threshold:g} times {'expected' if short else f'the expected {sheet.noun}'}"
     rate = spec.threshold / (spec.per or 1) if sheet.noun != "ratio" else spec.threshold
     return f"{side} {sheet.number(rate) if short else sheet.words(rate)}"
 

@@ -84,7 +84,7 @@ class Settled(Model):
             rates=_restored(record, size, fields["estimate"].prior.family), baselines=baselines, **fields
         )
 
-# %% ../../nbs/structure/settled.ipynb #ca72695b
+# %% ../../nbs/structure/settled.ipynb #f8b03246
 def as_ratios(model: Model, units: Units) -> tuple[Model, Units]:
     """The model and the units, with each rate divided by its baseline."""
     if units.table.family.base != POISSON:
@@ -108,15 +108,4 @@ def as_ratios(model: Model, units: Units) -> tuple[Model, Units]:
     if estimate.prior is None:
         return Model(estimate=estimate, pooled_rate=1.0), seen
     rates = Shared(model.posterior(units), np.arange(len(units)), 1 / baseline)
-    return Settled(
-        estimate=estimate, pooled_rate=1.0, own=seen.position, rates=rates, shared=_Shared(model, units)
-    ), seen
-
-# %% ../../nbs/structure/settled.ipynb #953f6396
-@dataclass(frozen=True)
-class _Shared:
-    model: Model
-    units: Units
-
-    def __call__(self, expected: Floats) -> float:
-        return self.model.shared_variance(self.units, expected / self.model.baseline(self.units))
+    return Settled(estimate=estimate, pooled_rate=1.0, own=seen.position, rates=rates), seen
