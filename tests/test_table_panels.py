@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eb_nbdev as eb
+from eb_nbdev.base.display import readable
 from eb_nbdev.tables.histories import forecast_frame
 from eb_nbdev.tables.spec import Spec
 
@@ -98,7 +99,7 @@ def test_a_forecast_by_groups(frame):
     columns, sentence, _ = forecast_frame(future, Spec(**PANEL, by="g", reuse=fits, missing="keep"))
     assert_allclose(columns.predicted[[0, 2]], fits["b"].forecast(future.iloc[[0, 2]]).mean)
     assert columns.predicted_upper.isna().tolist() == [False, False, False, True]
-    assert f"total is {columns.predicted.sum():.3g}, with a 90% interval" in sentence
+    assert f"total is {readable(columns.predicted.sum())}, with a 90% interval" in sentence
 
 
 def test_a_dask_panel_answers_of_its_units(frame):
