@@ -11,13 +11,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from .ranges import ends_of, written
 from numpy.typing import ArrayLike, NDArray
 
 from ..base.checks import Floats
 from ..base.errors import InputError, reject_rows
 from .family import Family
 from .poisson import POISSON
+from .ranges import ends_of, written
 
 # %% ../../nbs/families/window.ipynb #c8b62bde
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ class _Likelihood(_Ends):
         low, high = ends_of(count) if self.ranges else (count, count)
         if self.censor is not None:
             return low, np.where(low >= self.censor, np.inf, high)
-        return np.maximum(low, self.low), np.minimum(high, self.top)
+        within = np.clip([low, high], self.low, self.top)  # a range holds only counts that could be listed
+        return np.where(high > low, within[0], low), np.where(high > low, within[1], high)
 
     def log_likelihood(
         self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
