@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from ..base.checks import Floats, Indices
@@ -46,7 +47,7 @@ class Vectors:
         return Vectors(self.count[:, columns], self.exposure[:, columns])
 
 
-def vectors_of(count: Floats, exposure: Floats | float = 1.0) -> Vectors:
+def vectors_of(count: ArrayLike, exposure: Floats | float = 1.0) -> Vectors:
     """Counts that need no checking, with exposures that broadcast to them."""
     return Vectors(np.asarray(count, float), np.broadcast_to(np.asarray(exposure, float), np.shape(count)))
 

@@ -144,6 +144,11 @@ class JointPrior(_Summaries):
         weights: Each kernel's weight; they are scaled to add up to one.
         means: Each kernel's mean rates, with shape (kernels, columns).
         dispersions: Their squared coefficients of variation, which broadcast to that shape; 0 for atoms.
+
+    Attributes:
+        weights: The weights, scaled.
+        means: The means.
+        dispersions: The dispersions, in the shape of the means.
     """
 
     kind: ClassVar[str] = "kernels"  # its name in a saved fit

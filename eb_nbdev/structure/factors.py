@@ -11,13 +11,13 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from ..priors.lognormal import Blend, informed, kernels_of, observe
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..families.vectors import Vectors
 from ..priors.components import Mixtures
 from ..priors.joint import Posteriors
+from ..priors.lognormal import Blend, informed, kernels_of, observe
 from ..priors.posterior import Posterior
 
 # %% ../../nbs/structure/factors.ipynb #5e07126a
@@ -49,7 +49,7 @@ def _traits(level: Floats, loadings: Floats, own: Floats, stand_ins: _StandIns) 
     weight, pull = stand_ins.against(level, own)
     (n, d), q = weight.shape, loadings.shape[1]
     squares = (loadings[:, :, None] * loadings[:, None]).reshape(d, q * q)
-    covariance = np.linalg.inv((weight @ squares).reshape(n, q, q) + np.eye(q))
+    covariance: Any = np.linalg.inv((weight @ squares).reshape(n, q, q) + np.eye(q))
     mean = np.einsum("iab,ib->ia", covariance, pull @ loadings)
     unsure = covariance.reshape(n, q * q) @ squares.T
     others = np.maximum(1 - weight * unsure, 1e-12)  # the share of the precision that is not this column's
@@ -66,7 +66,7 @@ class _Column(Posterior):
     exposure: Floats
     centre: Floats
     variance: Floats
-    width: ClassVar[int] = 5  # type: ignore[misc]
+    width: ClassVar[int] = 5
 
     def __len__(self) -> int:
         return len(self.count)
@@ -90,7 +90,7 @@ class _Column(Posterior):
         return kernels_of(Blend(*(part[:, rows] for part in self._informed[0])))
 
 # %% ../../nbs/structure/factors.ipynb #35bdd141
-SWEEPS = 3  # of improving every stand-in; a fourth moves the estimates by about a thousandth
+SWEEPS = 3  # of improving every stand-in, which the check below shows to be enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Factors:
         """The covariance of the rates themselves."""
         logs = self.loadings @ self.loadings.T + np.diag(self.own)
         means = np.exp(self.level + logs.diagonal() / 2)
-        return np.outer(means, means) * np.expm1(logs)
+        return np.asarray(np.outer(means, means) * np.expm1(logs))
 
     def record(self) -> dict[str, Any]:
         """The arguments that would make it again."""
@@ -144,7 +144,7 @@ def _rescored(variance: Floats, weight: Floats, pull: Floats, stride: float) -> 
     score = pull**2 - weight
     information = np.maximum((weight**2).sum(axis=0), (score**2).sum(axis=0) / 2) + 1e-9
     moved = np.clip(variance + stride * score.sum(axis=0) / information, variance / 4, 4 * variance + 0.01)
-    return np.clip(moved, *VARIANCES)
+    return np.asarray(np.clip(moved, *VARIANCES))
 
 
 def _unrelated(vectors: Vectors, pooled: Floats) -> tuple[Floats, Floats, _StandIns]:

@@ -66,12 +66,12 @@ ALONE = -1
 def sources(vectors: Vectors, names: Sequence[Any]) -> tuple[Indices, list[Notice]]:
     """Each column's source, and a notice for each that repeats others."""
     source, notices, first = np.full(vectors.width, ALONE), [], dict[bytes, int]()
-    for j in np.flatnonzero(vectors.count.any(axis=0)):
+    for j in np.flatnonzero(vectors.count.any(axis=0)).tolist():
         source[j] = first.setdefault(vectors.count[:, j].tobytes() + vectors.exposure[:, j].tobytes(), j)
         if source[j] != j:
             text = f"The column {names[j]!r} is a copy of {names[source[j]]!r}, so their counts were used only once"
             notices.append(Notice("copied-column", text))
-    for *others, j in _overlaps(vectors, np.array(list(first.values()), int)):
+    for *others, j in map(list, _overlaps(vectors, np.array(list(first.values()), int))):
         source[source == j] = ALONE
         listed = ", ".join(repr(names[other]) for other in sorted(others))
         text = (

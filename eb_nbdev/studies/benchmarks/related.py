@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -93,10 +94,10 @@ def _contenders(iterations: Iterable[int]) -> dict[str, Callable[..., tuple[Any,
     ours: dict[str, Any] = {"joint": partial(_fitted, joint=True), "separate": _fitted}
     try:
         with warnings.catch_warnings(action="ignore"):
-            from pyPLNmodels import Pln
+            pln = import_module("pyPLNmodels").Pln
     except ImportError:
         return ours
-    return ours | {f"pyPLNmodels, {steps:,} steps": partial(_pln, Pln, steps) for steps in iterations}
+    return ours | {f"pyPLNmodels, {steps:,} steps": partial(_pln, pln, steps) for steps in iterations}
 
 # %% ../../../nbs/studies/benchmarks/related.ipynb #3cc8f760
 Periods = list[tuple[Floats, Floats]]
