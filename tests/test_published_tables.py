@@ -127,7 +127,6 @@ def test_row_names_from_r_are_recognised(cli, delimiter):
             [2, 4, 5],
             "Rows 4, 6, 7",
         ),
-        (ROWS + "Total,19,\n", [3], "last row (5) looks"),
         ("Insgesamt,19,30.1\n" + ROWS, [0], "Row 2 looks"),
     ],
 )
@@ -146,6 +145,11 @@ def test_a_row_that_may_be_a_total_is_named_and_fitted(cli, row):
     save(f"name,n,pop\n{row}\n{ROWS}")
     done = cli(RUN)
     assert "Row 2 looks like a total" in done.err and None not in rates(done)
+
+
+def test_a_total_needs_no_exposure(cli, plain):
+    save(TABLE + "Total,19,\n")
+    assert rates(cli(RUN)) == [*rates(plain), None]
 
 
 def test_a_unit_may_be_called_total(cli):

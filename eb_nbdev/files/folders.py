@@ -19,13 +19,13 @@ import pandas as pd
 import pyarrow as pa
 from dask import dataframe as dd
 from dask.utils import natural_sort_key
-from .limits import COLUMNS, account
-from .parquet import from_arrow, undamaged, write_parquet
 from pyarrow import parquet
 
 from ..base.atomic import check_writable, staged
 from ..base.errors import InputError
 from ..base.notices import Notice
+from .limits import COLUMNS, account
+from .parquet import from_arrow, undamaged, write_parquet
 
 # %% ../../nbs/files/folders.ipynb #880b3fda
 _ENDINGS = (".parquet", ".parq", ".pq")

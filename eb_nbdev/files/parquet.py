@@ -14,11 +14,11 @@ from typing import Any
 import pandas as pd
 import pandas.core.arrays.arrow.extension_types  # teaches Arrow pandas' periods and intervals
 import pyarrow as pa
-from .limits import CELLS, COLUMNS, UNPACKED
 from pyarrow import parquet
 
 from ..base.errors import InputError
 from ..base.notices import Notice
+from .limits import CELLS, COLUMNS, UNPACKED
 from .numbers import values_of
 
 # %% ../../nbs/files/parquet.ipynb #45cefcaa
