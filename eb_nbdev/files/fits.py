@@ -79,8 +79,8 @@ def _document(path: str | os.PathLike[str], max_bytes: int) -> dict[str, Any]:
             raise InputError(f"{path} is not a saved fit, or is cut short ({error})") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{path} is JSON, but not a saved fit")
-    if not isinstance(version := document.get("version"), int):
-        raise InputError(f"The saved fit {path} is damaged: its version is not a whole number")
+    if not isinstance(version := document.get("version"), int | float):
+        raise InputError(f"The saved fit {path} is damaged: its version is not a number")
     if version not in READERS:
         raise InputError(
             f"{path} has format version {version!r:.20}, and this release reads up to {VERSION}. Upgrade eb_nbdev"
