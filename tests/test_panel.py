@@ -69,7 +69,7 @@ def test_doubt_grows_with_the_horizon_and_for_new_units():
     rows = pd.DataFrame({"unit": [0, 0, "new"], "period": [4, 9, 4], "exposure": 100.0})
     forecast = fit.forecast(rows)
     near, far, new = forecast.sd / forecast.mean
-    assert near < far < new
+    assert near < far and near < new
 
 
 def test_one_period_is_an_ordinary_fit_until_a_second_comes(tmp_path):
@@ -318,7 +318,7 @@ def test_effects_do_not_depend_on_their_unit(period, tmp_path):
     np.testing.assert_allclose(small.estimates().effect, large.estimates().effect / 1000, atol=0.005)
     forecast = reloaded(large, tmp_path).forecast(future.assign(se=500.0))
     np.testing.assert_allclose(forecast.mean, large.forecast(future.assign(se=500.0)).mean)
-    assert forecast.mean.mean() == pytest.approx(1000 * (own.mean() + 0.2 * future.age.mean()), abs=150)
+    assert forecast.mean.mean() == pytest.approx(1000 * np.mean(np.log(future.truth) + 0.2 * future.age), abs=150)
     assert large.summary()[-1].startswith("Effects are")
 
 

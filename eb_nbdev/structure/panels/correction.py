@@ -33,7 +33,7 @@ View = Callable[
 def as_lognormals(forecast: Blend, shift: Floats, widening: Floats) -> Blend:
     """The second view."""
     variance = np.minimum(forecast.variance * np.exp(np.minimum(widening, 20)), WIDEST)
-    return forecast._replace(log_mean=forecast.log_mean + shift, variance=variance)
+    return forecast._replace(log_mean=forecast.log_mean + np.clip(shift, -10, 10), variance=variance)
 
 
 def as_gamma(forecast: Blend, shift: Floats, widening: Floats) -> Blend:

@@ -178,7 +178,7 @@ def learn_model(units: Units, estimator: Estimator) -> Model:
     return (Alike() if units.covariates is None else Covariates()).learn([units], estimator)[0]
 
 # %% ../../../nbs/structure/panels/ratios.ipynb #e001bdfa
-BY_CHANCE = 3.0  # in log likelihood; a map that means nothing seldom gains as much
+BY_CHANCE = 8.0  # in log likelihood; each pair counts twice, so a map that means nothing can gain 4 or 6
 
 
 def learn_ratios(panel: Panel, graph: Graph | None, estimator: Estimator) -> Ratios:
