@@ -31,6 +31,9 @@ Parts = tuple[
 def reweighted(prior: Parts, count: Floats, exposure: Floats, family: Family) -> Mixtures:
     """Each row's surviving kernels with their new weights, and the log probability of its count."""
     weights, means, dispersions = prior
+    exposure = (
+        exposure[:1] if (exposure == exposure[:1]).all() else exposure
+    )  # so that the rows share their work
     logs = family.log_likelihood(count[:, None], exposure[:, None], means, dispersions)
     joint, peak = scaled(logs + np.log(weights + 1e-300))  # (rows, kernels)
     total, live = joint.sum(axis=1), joint > NEGLIGIBLE

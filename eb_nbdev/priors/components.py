@@ -38,7 +38,7 @@ class _Ragged:
     @cached_property
     def sizes(self) -> Indices:
         """The number of kernels in each row."""
-        return np.diff(self.start)
+        return self.start[1:] - self.start[:-1]
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -47,7 +47,7 @@ class _Ragged:
 
     def spread(self, values: ArrayLike) -> Floats:
         """From a value for each row, or one for all, to a value for each kernel."""
-        return np.repeat(np.broadcast_to(values, len(self)), self.sizes)
+        return np.full(len(self), values).repeat(self.sizes)
 
     def average(self, values: Floats) -> Floats:
         """From a value for each kernel to its weighted average in each row."""

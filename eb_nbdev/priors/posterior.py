@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from ..base.threads import side_by_side
 from numpy.typing import ArrayLike
 from scipy import special
 
@@ -53,9 +54,8 @@ class _Rows(ABC):
             columns: Each a number, or one for each row.
         """
         extra = [np.broadcast_to(np.asarray(column, float), len(self)) for column in columns]
-        blocks = np.array_split(
-            np.arange(len(self)), min(1 + len(self) * self.width // BLOCK, len(self) or 1)
-        )
+        everyone, size = np.arange(len(self)), max(BLOCK // max(self.width, 1), 1)
+        blocks = [everyone[first : first + size] for first in range(0, len(self) or 1, size)]
         answers = [question(self.mixtures(rows), *(column[rows] for column in extra)) for rows in blocks]
         return np.concatenate(answers, axis=-1)
 
@@ -312,7 +312,9 @@ def summarise(posteriors: Sequence[Posterior], level: float) -> dict[str, Floats
         if (room := room - len(distinct) * distinct.width) < 0 or not batches:
             batches, room = [*batches, list[Posterior]()], BLOCK - len(distinct) * distinct.width
         batches[-1].append(distinct)
-    answers = [answer for batch in batches for answer in _together(batch, level)]
+    answers = [
+        answer for some in side_by_side(lambda batch: _together(batch, level), batches) for answer in some
+    ]
     return {
         name: np.concatenate([spread(answer[at]) for (_, spread), answer in zip(parts, answers, strict=True)])
         for at, name in enumerate(SUMMARY)

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..base.threads import side_by_side
 from tqdm import tqdm
 
 from ..base.checks import Indices
@@ -108,7 +109,7 @@ def _batches(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
     if batch:
         yield batch
 
-# %% ../../nbs/tables/groups.ipynb #8e92c2ec
+# %% ../../nbs/tables/groups.ipynb #80a61a37
 @contextmanager
 def naming(label: str) -> Iterator[None]:
     """Say which part of the table an `InputError` comes from."""
@@ -119,17 +120,20 @@ def naming(label: str) -> Iterator[None]:
             raise
         raise InputError(f"In {label}: {error}") from None
 
-
+# %% ../../nbs/tables/groups.ipynb #b01be9a0
 def fit_each(samples: Iterable[Sample], estimator: Estimator, log_exposure: bool = False) -> Iterator[Fit]:
     """A fit for each sample, in batches."""
-    for batch in _batches(samples):
+
+    def fitted(batch: list[Sample]) -> list[Fit]:
         try:
-            fits = fit_samples([units for _, units in batch], estimator, log_exposure)
+            return fit_samples([units for _, units in batch], estimator, log_exposure)
         except InputError:
             for label, units in batch:
                 with naming(label):
                     fit_samples([units], estimator, log_exposure)
             raise
+
+    for fits in (side_by_side if hasattr(estimator, "estimate_many") else map)(fitted, _batches(samples)):
         yield from fits
 
 # %% ../../nbs/tables/groups.ipynb #45017e49
