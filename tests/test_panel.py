@@ -318,7 +318,9 @@ def test_effects_do_not_depend_on_their_unit(period, tmp_path):
     np.testing.assert_allclose(small.estimates().effect, large.estimates().effect / 1000, atol=0.005)
     forecast = reloaded(large, tmp_path).forecast(future.assign(se=500.0))
     np.testing.assert_allclose(forecast.mean, large.forecast(future.assign(se=500.0)).mean)
-    assert forecast.mean.mean() == pytest.approx(1000 * np.mean(np.log(future.truth) + 0.2 * future.age), abs=150)
+    assert forecast.mean.mean() == pytest.approx(
+        1000 * np.mean(np.log(future.truth) + 0.2 * future.age), abs=150
+    )
     assert large.summary()[-1].startswith("Effects are")
 
 

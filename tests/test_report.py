@@ -158,7 +158,8 @@ def test_it_is_self_contained_and_text_stays_text(cli):
         ("who,x\nAda,<5\nBo,9\nCy,30\nDi,12\n", "--no-compare", 4, "The highest estimate is for Cy"),
         (
             "who,x,n\nAda,1,20\nBo,9,20\nCy,18,20\n",
-            "--trials n --threshold 0.5 --below", 4,
+            "--trials n --threshold 0.5 --below",
+            4,
             "lowest estimate is for Ada",
         ),
     ],
