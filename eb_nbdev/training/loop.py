@@ -46,7 +46,8 @@ class Recipe:
     optimiser: Literal["muon", "adam"] = "muon"
     learning_rate: float = 4e-3
     warm_up: int = 100
-    decay: float | None = None  # a factor for every 300 steps; None decays linearly to zero
+    decay: float | None = None  # a factor for every 300 steps; None decays linearly
+    final: float = 0.0  # the share of the rate at which a linear decay ends
     epsilon: float = 1e-8
     clip: float | None = 1.0
     seed: int = 0
@@ -57,7 +58,8 @@ class Recipe:
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""
-        decayed = 1 - step / self.steps if self.decay is None else self.decay ** (step // 300)
+        linear = 1 - (1 - self.final) * step / self.steps
+        decayed = linear if self.decay is None else self.decay ** (step // 300)
         return self.learning_rate * min(1, (step + 1) / max(self.warm_up, 1)) * decayed
 
 # %% ../../nbs/training/loop.ipynb #1e747828
@@ -108,6 +110,7 @@ def _settings(run: Checkpoint) -> dict[str, Any]:
     parts = {"config": run.config, "input": run.inputs} | {
         key: run.training.get(key) for key in ("task", "recipe")
     }
+    parts["recipe"] = {"final": 0.0} | (parts["recipe"] or {})  # format 1 did not record it
     return dict(json.loads(json.dumps(parts)))
 
 

@@ -32,7 +32,7 @@ from eb_nbdev.networks.grid import (
     reference_exposure,
     tokens_at,
 )
-from .priors import SPIKY, Canvas, Rng, draw_names, log_uniform, paint
+from .priors import SPIKY, Canvas, Emphasis, Rng, choose, log_uniform, paint, weights_for
 from .thesis_priors import random_max_rate
 
 # %% ../../nbs/training/scenes.ipynb #efa7a717
@@ -160,13 +160,24 @@ def _incomplete(rng: Rng, scene: _Scene, high: float) -> _Scene:
     return _Scene(family, np.append(count[~merged], shown), *np.ones((2, len(chance))), chance, moment)
 
 # %% ../../nbs/training/scenes.ipynb #97a3fbe5
-def _draw_units(rng: Rng, scene: _Scene, mass: Floats) -> Floats:
+_SIZES = {
+    "tiny": (1, 24),
+    "small": (24, 100),
+    "usual": (100, 3000),
+    "large": (3000, 30_000),
+    "huge": (30_000, 10**6),
+}
+
+
+def _draw_units(rng: Rng, scene: _Scene, mass: Floats, emphasis: Emphasis) -> Floats:
     """The units in each row, (samples, rows)."""
     giant, chance = scene.shares == 0, mass @ scene.chance.T
-    ranges = np.array([(1, 24), (24, 100), (100, 3000), (3000, 30_000), (30_000, 1_000_000)])
-    odds = [0.04, 0.12, 0.61, 0.1, 0.13] if scene.family.complete else [0, 0.15, 0.65, 0.15, 0.05]
+    odds = dict(
+        zip(_SIZES, [4, 12, 61, 10, 13] if scene.family.complete else [0, 15, 65, 15, 5], strict=True)
+    )
     sizes = [
-        round(log_uniform(rng, *((4, 100) if giant.any() else ranges[rng.choice(5, p=odds)]))) for _ in mass
+        round(log_uniform(rng, *((4, 100) if giant.any() else _SIZES[choose(rng, odds, emphasis)])))
+        for _ in mass
     ]
     expected = chance * scene.shares
     units = rng.multinomial(sizes, expected / expected.sum(axis=1, keepdims=True))
@@ -185,22 +196,36 @@ class _Drawn(NamedTuple):
     names: list[str]
 
 
-def _draw_samples(size: int, rng: Rng) -> _Drawn:
+def _draw_samples(size: int, rng: Rng, emphasis: Emphasis) -> _Drawn:
     """About `size` samples on one scene: fewer if it is wide, so that every batch costs about the same."""
-    kind = rng.choice(3, p=[0.7, 0.12, 0.18])
-    thesis = bool(kind == 0 and rng.random() < 0.46)
-    canvas = _for_counts(rng, thesis) if kind == 0 else (_for_proportions, _for_effects)[kind - 1](rng)
+    kind = choose(rng, {"counts": 70, "successes": 12, "effects": 18}, emphasis)
+    thesis = bool(kind == "counts" and rng.random() < 0.46)
+    canvas = (
+        _for_counts(rng, thesis)
+        if kind == "counts"
+        else _for_effects(rng)
+        if kind == "effects"
+        else _for_proportions(rng)
+    )
     fine = canvas.grid
     levels, shares = _draw_exposures(
-        rng, 5 if len(fine.tokens) < 36 else 3, 0.5 if kind else 0.2 if thesis else 0.36
+        rng, 5 if len(fine.tokens) < 36 else 3, 0.5 if kind != "counts" else 0.2 if thesis else 0.36
     )
     scene = _scene(fine, np.ceil(levels * fine.reference) if is_capped(fine.family) else levels, shares)
-    if kind == 0 and len(levels) == 1 and not canvas.low and 1 < canvas.high < 40 and rng.random() < 0.2:
+    if (
+        kind == "counts"
+        and len(levels) == 1
+        and not canvas.low
+        and 1 < canvas.high < 40
+        and rng.random() < 0.2
+    ):
         scene, size = _incomplete(rng, scene, canvas.high), size // 2
     samples = 1 + int(size * min(20 / (len(fine.tokens) + len(scene.counts) / 25), 1.3))
-    names = draw_names(rng, canvas, samples, on_thesis_range=thesis, unequal=len(levels) > 1)
+    names = choose(
+        rng, weights_for(canvas, on_thesis_range=thesis, unequal=len(levels) > 1), emphasis, samples
+    ).tolist()
     mass = np.array([paint(rng, canvas, name) for name in names])
-    units = _draw_units(rng, scene, mass)
+    units = _draw_units(rng, scene, mass, emphasis)
     seen = units.any(axis=0)
     return _Drawn(
         fine, _Scene(scene.family, *(part[seen] for part in scene[1:])), units[:, seen], mass, names
@@ -264,9 +289,9 @@ def _means(family: Family, count: Floats, exposure: Floats, mean: Floats, disper
     return np.asarray(mean * np.exp(heavier.clip(-600) - logs.clip(-600)))
 
 # %% ../../nbs/training/scenes.ipynb #2d245588
-def draw_batch(size: int, rng: Rng, device: torch.device) -> Batch:
+def draw_batch(size: int, rng: Rng, device: torch.device, emphasis: Emphasis | None = None) -> Batch:
     """About `size` samples on one scene, with their answers."""
-    while not (packed := _pack(drawn := _draw_samples(size, rng))):
+    while not (packed := _pack(drawn := _draw_samples(size, rng, emphasis or {}))):
         pass
     fine, (family, count, exposure, _, chance, moment), frequency, mass, names = drawn
     found, grid, marginal = gather_evidence(*packed), packed.grid, mass @ chance.T
