@@ -78,3 +78,8 @@ def test_least_favourable_priors_are_certified(max_rate, gap):
     prior = least_favourable(max_rate)
     assert prior.atoms.max() <= max_rate
     assert equaliser_gap(prior, max_rate) < gap * prior.mmse()
+
+
+def test_a_count_that_the_prior_rules_out_still_gets_a_row():
+    posterior = eb.DiscretePrior([0]).posterior([0, 3])
+    assert posterior.mean.tolist() == [0, 0] and posterior.log_marginal.tolist() == [0, -np.inf]

@@ -9,6 +9,8 @@ import eb_nbdev as eb
 
 def test_the_public_names():
     assert sorted(eb.__all__) == [
+        "BeforeAfter",
+        "Conjugate",
         "Counts",
         "DiscretePrior",
         "ERM",
@@ -19,21 +21,31 @@ def test_the_public_names():
         "Gamma",
         "GammaPrior",
         "InputError",
+        "JointFit",
+        "JointPrior",
+        "JointTransformer",
         "MLE",
         "MatrixFit",
         "Minimax",
         "NPMLE",
         "Oracle",
+        "PanelFit",
         "Prediction",
         "Prior",
         "PriorTransformer",
+        "RateEncoder",
         "Robbins",
         "ThesisTransformer",
+        "before_after",
+        "bonus_malus",
+        "check_estimator",
         "compare",
+        "count_events",
         "discoveries",
         "fit",
         "fit_groups",
         "fit_matrix",
+        "fit_panel",
         "fit_table",
         "load_fit",
         "ranks",
@@ -51,8 +63,8 @@ def test_the_results_public_attributes():
 
     fit = eb.fit([1, 9, 30], method="gamma")
     assert public(fit) == (
-        "apply baseline coefficients counts diagnostics exposure frequency interval log_likelihood mean method "
-        "plot predict prior prob_above ratio sd to_frame top"
+        "apply baseline coefficients counts credibility diagnostics effects exposure frequency interval "
+        "log_likelihood mean method notices plot predict prior prob_above ratio sd signs to_frame top"
     )
     assert public(fit.predict()) == "cdf interval mean pmf sd to_frame total"
     assert (
@@ -64,15 +76,17 @@ def test_options_are_keyword_only():
     for name in eb.__all__:
         if inspect.isfunction(function := getattr(eb, name)):
             kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
-            assert kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD) <= 2, name
+            assert kinds.count(inspect.Parameter.POSITIONAL_OR_KEYWORD) <= (
+                3 if name == "before_after" else 2
+            ), name
 
 
-def test_the_classical_methods_load_no_heavy_library():
+def test_an_ordinary_job_loads_no_heavy_library():
     code = """
 import sys, pandas, eb_nbdev as eb
-for method in ("npmle", "gamma", "robbins", "erm", "mle", "minimax"):
+for method in ("auto", "t24", "npmle", "gamma", "robbins", "erm", "mle", "minimax"):
     eb.fit_table(pandas.DataFrame({"x": [1, 9, 30]}), count="x", method=method)
-print(*{"torch", "cvxpy", "matplotlib", "sklearn", "openpyxl"} & set(sys.modules))
+print(*{"torch", "numba", "cvxpy", "matplotlib", "sklearn", "openpyxl"} & set(sys.modules))
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert done.stdout.strip() == ""

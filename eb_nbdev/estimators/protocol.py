@@ -49,9 +49,9 @@ class Estimate:
 class Estimator(Protocol):
     """Anything with a `name` and an `estimate` method can be passed to `fit` as its `method`.
 
-    It may also have `estimate_many(tables)`, to fit a list of tables at once, perhaps in several threads; `takes_bins = True`, if it may be shown
-    a table whose similar rows were merged; `takes_incomplete = True`, if it allows for truncation, censoring and
-    ranges; and `families`, such as `("poisson",)`, if it suits only some kinds of data.
+    It may also have `estimate_many(tables)`, to fit a list of tables at once, perhaps in several threads;
+    `takes_bins = True`, if it may be shown a table whose similar rows were merged; `takes_incomplete = True`, if it
+    allows for truncation, censoring and ranges; and `families`, such as `("poisson",)`, if it suits only some kinds of data.
     """
 
     @property

@@ -36,7 +36,8 @@ def reweighted(prior: Parts, count: Floats, exposure: Floats, family: Family) ->
     )  # so that the rows share their work
     logs = family.log_likelihood(count[:, None], exposure[:, None], means, dispersions)
     joint, peak = scaled(logs + np.log(weights + 1e-300))  # (rows, kernels)
-    total, live = joint.sum(axis=1), joint > NEGLIGIBLE
+    total = joint.sum(axis=1)
+    live = joint > NEGLIGIBLE * total[:, None]
     sizes = live.sum(axis=1)
     location, dispersion = (np.broadcast_to(part, live.shape)[live] for part in (means, dispersions))
     weight = joint[live] / total.repeat(sizes)
