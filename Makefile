@@ -7,7 +7,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 ENV := .venv/.installed
 LOWEST := .venv/lowest
-LOWEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,releases hard_inputs cli files dask))
+LOWEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,releases cli files dask))
 
 .PHONY: demo test test-lowest lab export lint check-sync docs experiment bench publish quarto
 

@@ -19,6 +19,7 @@ website:
           contents:
             - choosing.ipynb
             - experiments/model_card.ipynb
+            - experiments/panels.ipynb
             - experiments/related_counts.ipynb
             - experiments/benchmarks.ipynb
         - glossary.ipynb
@@ -240,6 +241,7 @@ website:
             - base/notices.ipynb
             - base/atomic.ipynb
             - base/display.ipynb
+            - base/threads.ipynb
         - section: Entry points
           contents:
             - cli/package.ipynb
@@ -290,12 +292,14 @@ website:
           contents:
             - experiments/regression_benchmark.ipynb
             - studies/benchmarks/scenarios.ipynb
+            - studies/benchmarks/other_scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
             - studies/benchmarks/stress.ipynb
             - studies/benchmarks/speed.ipynb
             - studies/benchmarks/footprint.ipynb
             - studies/benchmarks/files.ipynb
             - studies/benchmarks/panel_worlds.ipynb
+            - studies/benchmarks/panels.ipynb
             - studies/benchmarks/related.ipynb
         - section: Reading real data
           contents:
