@@ -133,7 +133,7 @@ def test_it_is_self_contained_and_text_stays_text(cli):
     assert not page.tags & {"em", "script", "link"} and page.text.count(text) > 20
     assert all(value.startswith(("data:", "#")) for value in page.values("src") + page.values("href"))
     for words in (
-        "flagged as above 0.500",
+        "chance of being above 0.500",
         "The predicted total",
         "The highest rates",
         "predicted the column later",

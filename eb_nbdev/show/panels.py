@@ -61,7 +61,7 @@ def plot_path(
         ax.plot(place[ahead], rate[ahead], "C1o", markersize=5, label="forecast")
     ax.set_title(short(unit, 50), parse_math=False)
     ax.set_ylabel(rate_name(fitted, per))
-    ax.legend(fontsize="small")
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, frameon=False, fontsize="small")
     return ax
 
 # %% ../../nbs/show/panels.ipynb #93dd0012
