@@ -106,18 +106,18 @@ website:
           contents:
             - tables/panel.ipynb
             - priors/lognormal.ipynb
-            - structure/panels/periods.ipynb
             - structure/panels/rows.ipynb
-            - structure/panels/variation.ipynb
+            - structure/panels/periods.ipynb
             - structure/panels/scales.ipynb
-            - structure/panels/filter.ipynb
             - structure/panels/baselines.ipynb
             - structure/panels/levels.ipynb
+            - structure/panels/filter.ipynb
+            - structure/panels/variation.ipynb
             - structure/panels/neighbours.ipynb
-            - structure/panels/learning.ipynb
-            - structure/panels/history.ipynb
             - structure/panels/clues.ipynb
             - structure/panels/correction.ipynb
+            - structure/panels/history.ipynb
+            - structure/panels/learning.ipynb
             - structure/panels/forecasts.ipynb
             - structure/panels/ratios.ipynb
             - structure/settled.ipynb
@@ -181,21 +181,22 @@ website:
         - section: Files
           contents:
             - files/reading.ipynb
+            - files/limits.ipynb
             - files/text.ipynb
             - files/layout.ipynb
-            - files/cells.ipynb
             - files/numbers.ipynb
+            - files/cells.ipynb
             - files/workbooks.ipynb
             - files/parquet.ipynb
-            - files/folders.ipynb
-            - files/limits.ipynb
             - files/writing.ipynb
+            - files/folders.ipynb
             - files/fits.ipynb
             - files/records.ipynb
             - files/panels.ipynb
             - files/matrices.ipynb
         - section: The command line
           contents:
+            - cli/package.ipynb
             - cli/flags.ipynb
             - cli/inputs.ipynb
             - cli/commands.ipynb
@@ -244,7 +245,6 @@ website:
             - base/threads.ipynb
         - section: Entry points
           contents:
-            - cli/package.ipynb
             - main.ipynb
             - demo.ipynb
             - evaluation/simulation.ipynb

@@ -61,7 +61,9 @@ def test_the_printed_signatures_are_the_real_ones(folder):
             for each in real
             if each.name != "self" and not each.name.startswith("_")
         ]
-        assert printed_arguments(text) == expected, name
+        for ours, (*theirs, default) in zip(printed_arguments(text), expected, strict=True):
+            # A dataclass hides a default that it makes anew each time; the page shows what that is.
+            assert ours == (*theirs, "{}" if default == "<factory>" else default), name
 
 
 def test_every_argument_is_explained():

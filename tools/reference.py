@@ -87,9 +87,10 @@ class Entry:
         if self.is_property or (inspect.isclass(self.thing) and not self.is_constructed):
             return None
         given = list(inspect.signature(self.thing).parameters.values())[self.is_method :]
-        return inspect.Signature(
-            [each.replace(annotation=each.empty) for each in given if each.name[0] != "_"]
-        )
+        shown = [each.replace(annotation=each.empty) for each in given if not each.name.startswith("_")]
+        fields = getattr(self.thing, "__dataclass_fields__", {}).values()
+        made = {each.name: each.default_factory() for each in fields if callable(each.default_factory)}
+        return inspect.Signature([each.replace(default=made.get(each.name, each.default)) for each in shown])
 
     @property
     def is_constructed(self) -> bool:
