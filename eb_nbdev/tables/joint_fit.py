@@ -182,12 +182,10 @@ def applied(fit: JointFit, cells: Cells) -> JointFit:
     return JointFit(cells, JointModel(columns, model.related, gathered(found), origins(fit)))
 
 # %% ../../nbs/tables/joint_fit.ipynb #12513502
-def by_default(
-    cells: Cells, models: Sequence[Model], notices: Sequence[Notice], seed: int, progress: bool
-) -> JointFit:
+def by_default(cells: Cells, models: Sequence[Model], notices: Sequence[Notice], seed: int) -> JointFit:
     """The default joint fit, from each column's model alone and their notices."""
     alone = [Remembered(model.posterior(cells.units(at))) for at, model in enumerate(models)]
-    related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, progress)
+    related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, cells.progress)
     return JointFit(cells, JointModel(models, related, [*doubts, *notices]), alone)
 
 

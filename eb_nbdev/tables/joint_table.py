@@ -33,9 +33,8 @@ def _fit(frame: pd.DataFrame, counts: Sequence[str], spec: Spec, reuse: JointFit
     matrix = pd.concat([column(frame, name).mask(blank(column(frame, name))) for name in counts], axis=1)
     exposure = None if spec.exposure is None else column(frame, spec.exposure)
     if reuse is None:
-        return fit_jointly(
-            cells_of(matrix, exposure, True), spec.method, exposure is not None, progress=spec.progress
-        )
+        cells = replace(cells_of(matrix, exposure, True), progress=spec.progress)
+        return fit_jointly(cells, spec.method, exposure is not None)
     cells, model = parts(reuse)
     if model.columns[0].exposed and exposure is None:
         raise InputError(

@@ -44,17 +44,17 @@ def _samples(cells: Cells) -> Iterator[Sample]:
 
 # %% ../../nbs/tables/matrix.ipynb #81e0ece1
 def _alone(
-    cells: Cells, samples: Iterable[Sample], method: Any, exposed: bool, progress: bool
+    cells: Cells, samples: Iterable[Sample], method: Any, exposed: bool
 ) -> tuple[list[Model], list[Notice]]:
     """A model for each column, and their notices gathered."""
     fits = fit_each(samples, estimator_for(method))
-    shown = tqdm(fits, total=len(cells.columns), unit="fit", delay=2, leave=False, disable=not progress)
+    shown = tqdm(fits, total=len(cells.columns), unit="fit", delay=2, leave=False, disable=not cells.progress)
     models = [replace(inside(fit).model, exposed=exposed) for fit in shown]
     pairs = zip(cells.columns, models, strict=True)
     return models, gathered([(f"column {name}", model.estimate.notices) for name, model in pairs])
 
 # %% ../../nbs/tables/matrix.ipynb #fcc2ba3d
-def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0, progress: bool = True) -> JointFit:
+def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0) -> JointFit:
     """A joint fit, with its doubts left on it as notices."""
     estimator, seen = joint_estimator_for(method), cells.vectors.exposure.any(axis=0)
     if not seen.all():
@@ -65,7 +65,7 @@ def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0, progres
     for at, name in enumerate(cells.columns):
         with naming(label := f"column {name}"):
             samples.append((label, cells.units(at)))
-    return by_default(cells, *_alone(cells, samples, method, exposed, progress), seed, progress)
+    return by_default(cells, *_alone(cells, samples, method, exposed), seed)
 
 # %% ../../nbs/tables/matrix.ipynb #10d70caa
 def fit_matrix(
@@ -94,10 +94,10 @@ def fit_matrix(
     Returns:
         A mapping from each column to its fit, which also gives every cell's estimate at once: a `JointFit` if `joint`.
     """
-    cells = cells_of(counts, exposure, joint)
+    cells = replace(cells_of(counts, exposure, joint), progress=progress)
     if joint:
-        warn((fit := fit_jointly(cells, method, exposure is not None, seed, progress)).notices)
+        warn((fit := fit_jointly(cells, method, exposure is not None, seed)).notices)
         return fit
-    models, notices = _alone(cells, _samples(cells), method, exposure is not None, progress)
+    models, notices = _alone(cells, _samples(cells), method, exposure is not None)
     warn(notices)
     return MatrixFit(cells, models)

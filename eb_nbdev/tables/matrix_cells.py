@@ -94,6 +94,7 @@ class Cells:
     index: pd.Index | None  # None if the counts were not a table
     columns: pd.Index
     library: Any = None  # None unless they were a polars or Arrow table
+    progress: bool = True  # whether long jobs on it show a bar
 
     def stored(self, at: int) -> slice:
         """Where one column's counts, other than zeros, are stored."""

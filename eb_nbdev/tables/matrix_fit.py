@@ -12,19 +12,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .matrix_cells import Cells
 from tqdm import tqdm
 
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit
 from ..structure.model import Model
 from .frames import converted
+from .matrix_cells import Cells
 
 # %% ../../nbs/tables/matrix_fit.ipynb #ec630c37
 def gather(cells: Cells, summaries: Callable[[Any], Any], number: int = 1) -> list[Any]:
     """So many matrices, from a function that gives their columns for each label."""
     values = np.empty((number, *cells.matrix.shape[::-1]))
-    for at, column in enumerate(tqdm(cells.columns, unit="column", delay=2, leave=False)):
+    for at, column in enumerate(
+        tqdm(cells.columns, unit="column", delay=2, leave=False, disable=not cells.progress)
+    ):
         values[:, at] = summaries(column)
     return [cells.shaped(each.T) for each in values]
 
