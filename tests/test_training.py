@@ -134,6 +134,14 @@ def test_the_prior_networks_gradient_is_exact():
         assert ((above - loss()) / 2).item() == pytest.approx((gradient @ direction).item(), rel=1e-4)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("kind", ["counts", "successes", "effects"])
+def test_every_kind_of_scene_gives_a_finite_loss(kind):
+    network, task = PriorNetwork(PriorConfig(rounds=1, width=8)), PriorTask(emphasis={kind: 1e9})
+    for seed in range(15):
+        assert task.loss(network, 3, np.random.default_rng(seed), torch.device("cpu")).isfinite()
+
+
 def test_a_prior_transformer_of_ones_own_can_be_trained_and_used(tmp_path, monkeypatch):
     monkeypatch.setattr(PriorTask, "validate", lambda *_: 0.0)  # slow, and not the point here
     network = PriorNetwork(PriorConfig(rounds=2, width=16))

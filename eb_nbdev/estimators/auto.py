@@ -75,37 +75,43 @@ def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
     wide = _A_TRACE / table.n, *_wide_kernel(table, grid, output)
     return _mixed(table.family, *np.column_stack([[kept, output.means, output.dispersions], wide]))
 
-# %% ../../nbs/estimators/auto.ipynb #1c8b5545
-_VERY_MANY = 100_000  # units; with fewer, the kernels' width costs less than the NPMLE's noise
-
-
-def _piled(table: Counts, grid: Grid, output: _Output) -> bool:
-    """Whether a very large sample has most of its weight piled, rates near an anchor aside."""
-    if table.n < _VERY_MANY or grid.knee < NO_KNEE or output.weights[-1] > 0.5:
-        return False
+# %% ../../nbs/estimators/auto.ipynb #cf894135
+def _piled(grid: Grid, output: _Output) -> float:
+    """That share, rates near an anchor aside; 0 if the kernels have too little weight to tell."""
     weights = output.weights[:-1][(grid.depth(grid.tokens + 0.5)[0] > 2).repeat(KERNELS)]
-    if len(weights) < 15 or not weights.sum() > 0.1:
-        return False
+    if grid.knee < NO_KNEE or output.weights[-1] > 0.5 or len(weights) < 15 or not weights.sum() > 0.1:
+        return 0.0
     near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
-    return bool(weights @ (near > 0.9 * around) > 0.7 * weights.sum())
+    return float(weights @ (near / (around + 1e-30)) / weights.sum())
 
-# %% ../../nbs/estimators/auto.ipynb #efd75159
+# %% ../../nbs/estimators/auto.ipynb #b367a90f
+_SMOOTH, _SHARP = 0.75, 0.95
+_VERY_MANY = 20_000  # units
+
+
+def _npmle_share(table: Counts, grid: Grid, output: _Output) -> float:
+    if table.n < _VERY_MANY:
+        return 0.0
+    return (
+        float(np.interp(_piled(grid, output), [_SMOOTH, _SHARP], [0, 1])) * table.n / (table.n + _VERY_MANY)
+    )
+
+
+def _sharpened(prior: Prior, table: Counts, share: float) -> Prior:
+    """The prior with this share given to the NPMLE. No atom is widened beyond what eight trials would leave."""
+    npmle, family = solve_npmle(table, max(1e-2, 1e-11 * table.n))[0], table.family
+    exposure = (1 + npmle.weights * table.n) * (table.frequency @ table.exposure / table.n)
+    variance = 4 * family.noise(npmle.means) / np.maximum(exposure, 8 * is_capped(family))
+    atoms = share * npmle.weights, npmle.means, family.dispersion(npmle.means, variance)
+    return _mixed(family, *np.hstack([((1 - share) * prior.weights, prior.means, prior.dispersions), atoms]))
+
+# %% ../../nbs/estimators/auto.ipynb #caf6424c
 _EXACT_RATES = Notice(
     "exact-rates",
     "The rates seem to take only a few exact values. With this many units 'npmle' may then be more accurate",
 )
 
 
-def _sharpened(table: Counts) -> Prior:
-    npmle, family = solve_npmle(table, max(1e-3, 1e-11 * table.n))[0], table.family
-    exposure = (1 + npmle.weights * table.n) * (table.frequency @ table.exposure / table.n)
-    dispersions = family.dispersion(
-        npmle.means,
-        np.minimum(4 / exposure, 0.5 if is_capped(family) else np.inf) * family.noise(npmle.means),
-    )
-    return make_prior(npmle.weights, npmle.means, dispersions, family=family)
-
-# %% ../../nbs/estimators/auto.ipynb #7a829b6b
 class _Proposal(NamedTuple):
     """What the network makes of one table, before the guard."""
 
@@ -120,13 +126,13 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
         "tokens": len(grid.tokens),
         "coarse": grid.knee < NO_KNEE,
     }
-    piled = _piled(table, grid, output)
-    if piled and edition > 1:
+    prior, share = _prior(table, grid, output), _npmle_share(table, grid, output)
+    if share and edition > 1:
         with suppress(TooWideError):
-            return _Proposal(_sharpened(table), facts | {"sharpened": True}, [])
-    return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * (piled and edition == 1))
+            return _Proposal(_sharpened(prior, table, share), facts | {"npmle_share": share}, [])
+    return _Proposal(prior, facts, [_EXACT_RATES] * (edition == 1 and share > 0.6))
 
-
+# %% ../../nbs/estimators/auto.ipynb #30cd3875
 def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
     edition, found = network.config.edition, {}
     for family in {table.family for table in tables}:
@@ -179,6 +185,15 @@ def _either_way(network: Trained, tables: Sequence[Counts], device: str | None) 
     proposals = iter(_proposals(network, shown, device))
     return [_joined([(mirrored, next(proposals)) for mirrored in own]) for own in views]
 
+# %% ../../nbs/estimators/auto.ipynb #ea394907
+_MANY_ESTIMATES = 200
+
+
+def _rows(table: Counts) -> Counts:
+    if not table.family.complete:
+        return listed_rows(table)
+    return binned(table) if table.family.whole else binned(table, above=_MANY_ESTIMATES)
+
 # %% ../../nbs/estimators/auto.ipynb #dd66fe91
 def _estimate(
     proposal: _Proposal, prior: Prior, verdict: dict[str, Any], notices: Sequence[Notice]
@@ -225,7 +240,7 @@ class PriorTransformer:
             tables: One table of distinct rows for each group.
         """
         network = open_network(self.checkpoint or shipped("prior"), PriorConfig, self.device)
-        tables = [binned(table) if table.family.complete else listed_rows(table) for table in tables]
+        tables = [_rows(table) for table in tables]
         proposals = _either_way(network, tables, self.device)
         priors = [proposal.prior for proposal in proposals]
         verdicts = (

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.interpolate import CubicSpline
 
-from ..base.checks import Floats
+from ..base.checks import Floats, Indices
 from ..families.family import Family
 from ..families.poisson import POISSON
 from .grid import is_capped, is_signed
@@ -94,7 +94,7 @@ def _averaged(family: Family, first: int, curves: Floats, scale: Floats) -> Floa
 _LEAST_SPREAD, _LAST_STEP = 0.01, 14
 
 
-def _scales(family: Family, rows: Rows) -> tuple[Floats, Floats, Floats]:
+def _scales(family: Family, rows: Rows) -> tuple[Floats, Floats, Indices]:
     """Each sample's typical exposure and unit of dispersion, as columns; and its first step."""
     count, exposure, frequency = rows
     share = frequency / frequency.sum(axis=1, keepdims=True)
@@ -106,7 +106,16 @@ def _scales(family: Family, rows: Rows) -> tuple[Floats, Floats, Floats]:
     finest = _LEAST_SPREAD**2 / (1 + np.where(frequency > 0, precision, 0).max(axis=1))
     return typical, unit, np.floor(2 * np.log(finest)).astype(int)
 
-# %% ../../nbs/networks/plain.ipynb #31fbde6e
+# %% ../../nbs/networks/plain.ipynb #4197f9ee
+def _averages(family: Family, curves: Floats, firsts: Indices, scale: Floats) -> Floats:
+    """`_averaged` for samples whose curves begin at different steps, so that none depends on the others."""
+    found = np.empty((3, len(firsts)))
+    for first in set(firsts.tolist()):
+        own = firsts == first
+        found[:, own] = _averaged(family, first, curves[:, own, first - firsts.min() :], scale[own])
+    return found
+
+# %% ../../nbs/networks/plain.ipynb #2c494135
 def plain_prior(
     family: Family, count: Floats, exposure: Floats, frequency: Floats, edition: int = 2
 ) -> Floats:
@@ -126,11 +135,6 @@ def plain_prior(
         scale = (events / frequency.sum(axis=1))[:, None]
     else:
         profile = profile + np.log(doubt / family.noise(means) ** 2) / 2
-    curves, found = (
-        np.array([profile, family.link(means), np.log(family.dispersion(means, doubt))]),
-        np.empty((3, len(means))),
-    )
-    for first in set(firsts.tolist()):
-        own = firsts == first
-        found[:, own] = _averaged(family, first, curves[:, own, first - steps[0] :], scale[own])
-    return np.array([found[0], found[1] * unit[:, 0] + (1 / events if first_edition else found[2])])
+    curves = np.array([profile, family.link(means), np.log(family.dispersion(means, doubt))])
+    mean, phi, doubt = _averages(family, curves, firsts, scale)
+    return np.array([mean, phi * unit[:, 0] + (1 / events if first_edition else doubt)])
