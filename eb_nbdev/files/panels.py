@@ -24,7 +24,7 @@ from .records import fit_record, key_of, restore_fit
 from ..fitting.fitted import Fitted, Origin
 from ..fitting.panels import Paneled, latest_of_history, latest_of_ratios, rehearse
 from ..fitting.result import Fit, inside
-from ..priors.mixture import make_prior
+from ..priors.mixture import Prior
 from ..structure.design import Design, checked_columns, design_record, level_name, restore_design
 from ..structure.evidence import Regression
 from ..structure.model import Model
@@ -45,7 +45,7 @@ from ..tables.panel import PanelFit, paneled
 
 Record = Mapping[str, Any]
 
-# %% ../../nbs/files/panels.ipynb #9ed05e7d
+# %% ../../nbs/files/panels.ipynb #1ceda034
 def plain_columns(frame: pd.DataFrame, needs: Mapping[str, bool]) -> dict[str, list[Any]]:
     """The covariates that a design needs, as lists of levels' names or of numbers."""
     columns = checked_columns(frame, needs).items()
@@ -74,13 +74,14 @@ def history_record(history: History, latest: Fitted) -> dict[str, Any]:
         "latest": latest.model.record() | {"count": latest.units.count, "exposure": latest.units.exposure},
     }
 
-
+# %% ../../nbs/files/panels.ipynb #7f21f96a
 def ratios_record(ratios: Ratios) -> dict[str, Any]:
     """A model without periods."""
     within, models = ratios.within, (ratios.plain, ratios.mapped)
     nobody = unseen_units(0, family=ratios.family), Origin(len(ratios.names))
     return {
-        "within": within and [design_record(within.design), within.regression.record(), within.standard],
+        "within": within
+        and [design_record(within.design), within.regression.record(), within.standard, within.usual],
         "models": [each and fit_record(Fit(Fitted(each, *nobody)), rows=False) for each in models],
         "sums": ratios.sums,
         "traits": plain_columns(ratios.traits, ratios.plain.needs),
@@ -137,7 +138,7 @@ def frame_of(columns: Record, design: Mapping[str, bool], names: pd.Index) -> pd
     """Covariates under their units' names."""
     return pd.DataFrame(plain_columns(pd.DataFrame(dict(columns), names), design), names)
 
-# %% ../../nbs/files/panels.ipynb #32d7376d
+# %% ../../nbs/files/panels.ipynb #b52b13f4
 def restore_variation(record: Record, family: Family) -> Variation:
     """A variation."""
     variances = numbers([record[name] for name in Variation._fields[:4]], 4, least=1e-300, most=1e4)
@@ -151,7 +152,7 @@ def restore_variation(record: Record, family: Family) -> Variation:
     scale = SCALES[family.name]() if family.whole else SCALES[family.name](float(origin), float(unit))
     return Variation._make([*variances, float(persistence), float(centre), kinds, scale])
 
-
+# %% ../../nbs/files/panels.ipynb #d9d77e62
 def restore_memory(record: Record, design: Design, kinds: int, names: pd.Index) -> Memory:
     """The memory of these units."""
     size = len(names)
@@ -173,7 +174,7 @@ def restore_memory(record: Record, design: Design, kinds: int, names: pd.Index) 
         *frames,
     )
 
-
+# %% ../../nbs/files/panels.ipynb #8f070e03
 def restore_correction(record: Record) -> Correction:
     """A correction."""
     ranges, weights = numbers(record["ranges"], 4, -1), numbers(record["weights"], -1, least=0, most=1)
@@ -184,7 +185,7 @@ def restore_correction(record: Record) -> Correction:
         weights,
     )
 
-# %% ../../nbs/files/panels.ipynb #49e25fa1
+# %% ../../nbs/files/panels.ipynb #00bf84e1
 def restore_history(record: Record, family: Family, names: pd.Index, graph: Graph | None) -> History:
     """A history of these units."""
     about, usual, levels = record["terms"], record["usual"], Levels(*numbers(record["levels"], 4, -1))
@@ -214,9 +215,9 @@ def restore_history(record: Record, family: Family, names: pd.Index, graph: Grap
         behind,
     )
 
-
+# %% ../../nbs/files/panels.ipynb #15bb68c7
 def restore_latest(record: Record, history: History, method: str, exposed: bool) -> Fitted:
-    """The latest rates of a history's units."""
+    """The latest rates of a history's units. Their prior is made afresh, so a stand-in names the family."""
     size, family = len(history.names), history.scale.family
     count, exposure = (
         numbers(record["count"], size, least=0 if family.whole else -LARGEST),
@@ -224,7 +225,7 @@ def restore_latest(record: Record, history: History, method: str, exposed: bool)
     )
     units, estimate = (
         units_for(count, exposure, family, history.names),
-        Estimate(prior=make_prior(*np.ones((3, 1)), family=family), method=method),
+        Estimate(prior=Prior(weights=[1], means=[0.5], dispersions=[0], family=family.name), method=method),
     )
     rates = Settled.restore(record, own=units.position, estimate=estimate, pooled_rate=1.0).rates
     baseline = numbers(
@@ -239,7 +240,12 @@ def restore_ratios(record: Record, family: Family, names: pd.Index, graph: Graph
     if record["within"] is not None:
         design = restore_design(record["within"][0])
         regression = restore_regression(record["within"][1], sum(block.size for block in design.blocks))
-        within = Within(design, regression, float(numbers(record["within"][2])))
+        within = Within(
+            design,
+            regression,
+            float(numbers(record["within"][2])),
+            numbers(record["within"][3], len(regression.coefficients)),
+        )
     plain, mapped = (None if each is None else inside(restore_fit(each)).model for each in record["models"])
     if not isinstance(plain, Model) or plain.prior.family != family:
         raise InputError("its panel has no model of its own family")

@@ -22,7 +22,7 @@ from ..base.notices import Notice
 from ..estimators.protocol import Estimate
 from .fitted import Fitted, Origin
 from ..priors.components import joined
-from ..priors.mixture import make_prior
+from ..priors.mixture import Prior, make_prior
 from ..priors.posterior import Given
 from ..structure.design import Design, some
 from ..structure.effects import coefficients_of, effects_of, findings_of
@@ -59,7 +59,7 @@ class Paneled:
         """The regression on the rows' own covariates, if there is one."""
         if isinstance(model := self.model, History):
             return model.terms.now, unscaled(model.regression, model.scale)
-        return model.within and (model.within.design, model.within.regression)
+        return None if model.within is None else (model.within.design, model.within.regression)
 
     @property
     def pairs(self) -> pd.DataFrame | None:
@@ -128,7 +128,7 @@ def latest_of_history(
     """The fit of the rows and rates that `history.present` gives."""
     usual = float(np.mean(rates.baseline))
     stranger = history.stranger_rates(model, usual)
-    prior = make_prior(stranger.weight, stranger.location, stranger.dispersion, family=stranger.family)
+    prior = make_prior(stranger.weight, stranger.location, stranger.dispersion, Prior, family=stranger.family)
     unknown = standing(model.filter().at(slice(None), model.levels.times[-1]), model.variation)[1]
     followed = Followed(
         estimate=Estimate(prior=prior, method=estimate.method, diagnostics=estimate.diagnostics),
@@ -277,7 +277,7 @@ def carried_on(fit: Paneled, frame: pd.DataFrame, panel: Panel) -> Paneled:
     periods = pd.concat([fit.periods, periods_in(frame, fit.roles, panel)])
     changed = {"model": model, "latest": latest, "periods": periods[~periods.index.duplicated()].sort_index()}
     rows = settled(latest, units_in(panel, frame.index), rates)
-    return replace(fit, rows=rows, frame=frame, notices=reviewed(fit, panel), **changed)  # type: ignore[arg-type]
+    return replace(fit, rows=rows, frame=frame, notices=reviewed(fit, panel), **changed)
 
 # %% ../../nbs/fitting/panels.ipynb #945f53f5
 def update_panel(fit: Paneled, frame: pd.DataFrame, recipe: Recipe) -> Paneled:
@@ -298,7 +298,7 @@ def update_panel(fit: Paneled, frame: pd.DataFrame, recipe: Recipe) -> Paneled:
     assert both.rows is not None
     return replace(both, rows=rows_of(both.rows, len(old) + np.arange(len(frame)), frame.index), frame=frame)
 
-# %% ../../nbs/fitting/panels.ipynb #6d77a717
+# %% ../../nbs/fitting/panels.ipynb #5fdca732
 def emptied(fit: Paneled) -> Paneled:
     """A fit that knows no unit. Its `latest` is a stand-in, of one row."""
     model: History | Ratios
@@ -317,7 +317,7 @@ def emptied(fit: Paneled) -> Paneled:
     )
     return replace(fit, model=model, latest=latest, rows=None, frame=None, recipe=None)
 
-
+# %% ../../nbs/fitting/panels.ipynb #f9c76117
 def united(learned: Paneled, parts: Sequence[Paneled]) -> Paneled:
     """One fit of all these fits' units, which are different ones."""
     models: list[Any] = [part.model for part in parts]
@@ -336,7 +336,7 @@ def united(learned: Paneled, parts: Sequence[Paneled]) -> Paneled:
         latest = latest_of_ratios(model)
     return replace(learned, model=model, latest=latest, rows=None, frame=None)
 
-
+# %% ../../nbs/fitting/panels.ipynb #9e16a059
 def latest_of_parts(model: History, parts: Sequence[Fitted], estimate: Estimate, exposed: bool) -> Fitted:
     """The fit of a history's units, from fits that hold their rates between them."""
     columns = [(part.units.count, part.units.exposure, part.baseline) for part in parts]

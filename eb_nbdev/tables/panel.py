@@ -244,7 +244,7 @@ class _Paths(_Onward):
             raise InputError(f"There is no unit {unit!r} among the rows")
         return pd.concat(paths)
 
-# %% ../../nbs/tables/panel.ipynb #07b01a6b
+# %% ../../nbs/tables/panel.ipynb #9b275571
 class PanelFit(_Paths):
     """The rates of a panel's rows and units, and forecasts of its future. Made by `fit_panel`."""
 
@@ -271,7 +271,7 @@ class PanelFit(_Paths):
             raise InputError(f"Unknown kind of plot {kind!r}. Use one of {', '.join(PANEL_PLOTS)}")
         return PANEL_PLOTS[kind](self, ax=ax, **options)
 
-
+# %% ../../nbs/tables/panel.ipynb #24867759
 def paneled(fit: _Rows) -> Paneled:
     """What is behind a panel's fit."""
     return fit._paneled  # noqa: SLF001
@@ -286,7 +286,7 @@ def updated(fit: _Rows, table: Any) -> PanelFit:
         table.compute() if is_dask(table) else table,
     )
 
-# %% ../../nbs/tables/panel.ipynb #dd228c7a
+# %% ../../nbs/tables/panel.ipynb #08f0c544
 def roles_of(unit: Any, period: Any, covariates: Any, **data: Any) -> Roles:
     """The columns' roles, from `fit_panel`'s options."""
     family, exposure = family_of(data["exposure"], data["trials"], data["se"])
@@ -314,7 +314,7 @@ def roles_of(unit: Any, period: Any, covariates: Any, **data: Any) -> Roles:
         raise InputError(f"The column {repeated[0]!r} is named twice")
     return roles
 
-
+# %% ../../nbs/tables/panel.ipynb #0cf8bc86
 def panel_of(
     table: Any, roles: Roles, neighbours: Any, recipe: Recipe, progress: bool | None = False
 ) -> PanelFit:

@@ -75,13 +75,13 @@ def map_share(fit: Paneled) -> float:
     ratio, unknown = standing(model.filter().at(slice(None), model.levels.times[-1]), model.variation)
     return resemblance(model.graph, ratio, 1 - unknown)
 
-# %% ../../nbs/tables/panel_words.ipynb #bec653a2
+# %% ../../nbs/tables/panel_words.ipynb #8fff3cd6
 SLIGHT, SHORT = (
     0.02,
     4,
 )  # a spread that nobody would notice; periods below which drift and accident look alike
 
-
+# %% ../../nbs/tables/panel_words.ipynb #120626bf
 def about_history(fit: Paneled, model: History) -> list[str]:
     """Sentences on what lasts, and on the next period's level."""
     (lasting, drifting, one_off), last = variation_of(fit), period_name(fit.periods.iloc[-1])

@@ -169,7 +169,7 @@ def moved_doubt(design: Design, regression: Regression, now: pd.DataFrame, origi
         doubt += variance[where[f"levels of {each.name}"]][code] * (thin & (code != origin))
     return doubt
 
-# %% ../../../nbs/structure/panels/baselines.ipynb #90f827ad
+# %% ../../../nbs/structure/panels/baselines.ipynb #a3b5c247
 MOST_ROUNDS, SETTLED = 12, 0.005
 
 
@@ -181,7 +181,7 @@ class Regressed(NamedTuple):
     shift: Floats
     doubt: Floats
 
-
+# %% ../../../nbs/structure/panels/baselines.ipynb #8630f80d
 def regress_panel(
     panel: Panel,
     terms: Terms,
@@ -207,7 +207,7 @@ def regress_panel(
     assert found is not None
     return Regressed(found, errors, shift, doubt)
 
-
+# %% ../../../nbs/structure/panels/baselines.ipynb #0a516850
 def unscaled(regression: Regression, scale: Scale) -> Regression:
     """A regression on a scale's levels, in the units of the family's own link."""
     beta, covariance = scale.unit * regression.coefficients, regression.covariance

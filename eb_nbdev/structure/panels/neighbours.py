@@ -47,7 +47,7 @@ def pairs_among(neighbours: Any, units: Any) -> pd.DataFrame:
 def places_of(pairs: pd.DataFrame, names: pd.Index) -> Indices:
     """The pairs as places among `names`, with shape (2, pairs)."""
     places = np.array([places_in(names, pairs.iloc[:, side]) for side in (0, 1)])
-    if (strangers := (places < 0).any(axis=0)).any():
+    if (strangers := places.min(axis=0) < 0).any():
         rule = "Every neighbour must be one of the units; give an area without data a row with no exposure"
         both = pairs.to_numpy(object)
         reject_rows(strangers, np.where(places[0] < 0, both[:, 0], both[:, 1]), rule, pairs.index)

@@ -121,7 +121,7 @@ class Calendar:
     @property
     def cycle(self) -> float:
         """The steps in a year, or in a week or a day for shorter periods; 0 if there is no such cycle."""
-        lengths = {"month": [12], "day": [1, 7, 365.25]}.get(self.kind, [])
+        lengths = {"month": [12.0], "day": [1.0, 7.0, 365.25]}.get(self.kind, [])
         return next((length / self.step for length in lengths if length >= 2 * self.step), 0.0)
 
 # %% ../../../nbs/structure/panels/periods.ipynb #d40adcc0

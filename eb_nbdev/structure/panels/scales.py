@@ -108,7 +108,8 @@ class Logarithm(Scale):
 
     def zeros(self, count: Floats, exposure: Floats, level: Floats, variance: Floats) -> Floats:
         dispersion = np.expm1(np.minimum(variance, 10))
-        return (count == 0) - np.exp(POISSON.log_likelihood(0 * count, exposure, np.exp(level), dispersion))
+        chance: Floats = np.exp(POISSON.log_likelihood(0 * count, exposure, np.exp(level), dispersion))
+        return np.asarray((count == 0) - chance)
 
 
 LOGARITHM = Logarithm()
