@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from .rising import ATOM, log_peak, log_rising
-from .similar import exposure_at, merge_events, steps_of
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from ..base.checks import Floats, Indices, check_exposure, check_whole
 from ..base.errors import reject_rows
 from .family import Complete, Family, Folds, Words, floats
+from .rising import ATOM, log_peak, log_rising
+from .similar import exposure_at, merge_events, steps_of
 
 # %% ../../nbs/families/poisson.ipynb #dfa9a72c
 class _GammaKernels:
@@ -80,12 +80,10 @@ class _RootRuler:
 
 # %% ../../nbs/families/poisson.ipynb #0e96ae99
 def _negative_binomial(x: Floats, mu: Floats, phi: Floats) -> Floats:
-    power = (
-        x * np.log(mu)
-        if mu.all()
-        else np.where(mu > 0, x * np.log(np.maximum(mu, 1e-300)), np.where(x > 0, -np.inf, 0))
-    )
-    value: Floats = power - special.gammaln(x + 1)
+    value: Floats = np.atleast_1d(x * np.log(np.maximum(mu, 1e-300)))
+    if not mu.all():
+        np.copyto(value, -np.inf, where=(mu == 0) & (x > 0))
+    value -= special.gammaln(x + 1)
     if not phi.any():
         return value - (mu + phi)  # adding the zeros gives the result their shape
     shape = 1 / np.maximum(phi, ATOM)

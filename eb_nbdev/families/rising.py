@@ -11,7 +11,7 @@ from scipy import special
 
 from ..base.checks import Floats
 
-# %% ../../nbs/families/rising.ipynb #67e96551
+# %% ../../nbs/families/rising.ipynb #5d2c63e0
 ATOM = 1e-60  # stands in for a dispersion of 0 where a formula divides by it
 STIRLING_FROM = 40  # two terms of the series are then right to 1e-11
 
@@ -21,27 +21,43 @@ def _stirling(z: Floats) -> Floats:
     return inverse * (1 / 12 - inverse * inverse / 360)
 
 
-def _rising(count: Floats, shape: Floats) -> Floats:
-    large = np.maximum(shape, STIRLING_FROM)
-    total = count + large
-    value = np.atleast_1d(
-        (total - 0.5) * np.log1p(count / large) - count + _stirling(total) - _stirling(large)
+def _by_series(count: Floats, shape: Floats) -> Floats:
+    total = count + shape
+    return np.atleast_1d(
+        (total - 0.5) * np.log1p(count / shape) - count + _stirling(total) - _stirling(shape)
     )
-    if (small := shape < STIRLING_FROM).any():
-        small = np.broadcast_to(small, value.shape)
-        x, a = (np.broadcast_to(part, value.shape)[small] for part in (count, shape))
-        value[small] = special.gammaln(x + a) - special.gammaln(a) - x * np.log(a)
-    return value
 
-# %% ../../nbs/families/rising.ipynb #d2a1a4e7
+
+def _by_gammas(count: Floats, shape: Floats) -> Floats:
+    return np.asarray(special.gammaln(count + shape) - special.gammaln(shape) - count * np.log(shape))
+
+# %% ../../nbs/families/rising.ipynb #3380cef7
+def _table(count: Floats, shape: Floats) -> Floats:
+    (values, position), small = np.unique(count, return_inverse=True), shape < STIRLING_FROM
+    table = np.empty((len(shape), len(values)))
+    table[small], table[~small] = (
+        _by_gammas(values, shape[small, None]),
+        _by_series(values, shape[~small, None]),
+    )
+    return np.ascontiguousarray(table.T)[position.reshape(count.shape[:-1])]
+
+
 def log_rising(count: Floats, shape: Floats) -> Floats:
     """h(count, shape), accurate for any shape."""
-    if count.size > 100 and count.shape[-1] == 1 and shape.shape[-1:] == (shape.size,):  # a column and a row
-        values, position = np.unique(count, return_inverse=True)
-        return _rising(values[:, None], shape.ravel())[position.reshape(count.shape[:-1])]
-    return _rising(count, shape)
+    if (
+        count.size > 20
+        and count.shape[-1] == 1
+        and shape.shape[-1:] == (shape.size,)
+        and shape.ndim <= count.ndim
+    ):
+        return _table(count, shape.ravel())
+    value = _by_series(count, np.maximum(shape, STIRLING_FROM))
+    if (small := shape < STIRLING_FROM).any():
+        small = np.broadcast_to(small, value.shape)
+        value[small] = _by_gammas(*(np.broadcast_to(part, value.shape)[small] for part in (count, shape)))
+    return value
 
-
+# %% ../../nbs/families/rising.ipynb #d71a11d2
 def log_peak(shape: Floats) -> Floats:
     """a log a - a - log Gamma(a), which scales the density of a gamma with shape a."""
     plain = shape * np.log(shape) - shape - special.gammaln(shape)
