@@ -11,9 +11,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import ClassVar
 
 import numpy as np
-from .joint_methods import JointEstimate
 
 from ..base.errors import InputError
+from .joint_methods import JointEstimate
 from .protocol import beyond_range
 from ..families.counts import collapse
 from ..families.vectors import Vectors, distinct_rows
