@@ -10,12 +10,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eb_nbdev.estimators.contract import check_estimator as check_estimator
-
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
     from eb_nbdev.estimators.conjugate import Conjugate as Conjugate
+    from eb_nbdev.estimators.contract import check_estimator as check_estimator
     from eb_nbdev.estimators.erm import ERM as ERM
     from eb_nbdev.estimators.gamma import Gamma as Gamma
     from eb_nbdev.estimators.joint_transformer import JointTransformer as JointTransformer
@@ -49,8 +48,8 @@ if TYPE_CHECKING:
     from eb_nbdev.tables.encoder import RateEncoder as RateEncoder
     from eb_nbdev.tables.events import count_events as count_events
     from eb_nbdev.tables.joint_fit import JointFit as JointFit
-    from eb_nbdev.tables.matrix import MatrixFit as MatrixFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
+    from eb_nbdev.tables.matrix_fit import MatrixFit as MatrixFit
     from eb_nbdev.tables.panel import PanelFit as PanelFit
     from eb_nbdev.tables.panel_fit import fit_panel as fit_panel
     from eb_nbdev.tables.table import fit_groups as fit_groups
@@ -68,10 +67,13 @@ _HOMES = {
     "tables.panel_fit": ["fit_panel"],
     "tables.panel": ["PanelFit"],
     "estimators.contract": ["check_estimator"],
+    "tables.matrix_fit": ["MatrixFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],
-    "tables.matrix": ["fit_matrix", "MatrixFit"],
+    "tables.matrix": [
+        "fit_matrix",
+    ],
     "fitting.decisions": ["discoveries"],
     "fitting.ranking": ["ranks"],
     "tables.comparison": ["compare"],

@@ -7,9 +7,13 @@ import numpy as np
 import pytest
 
 import eb_nbdev as eb
+from eb_nbdev.families.binomial import BINOMIAL
 from eb_nbdev.families.counts import collapse
+from eb_nbdev.families.normal import NORMAL
+from eb_nbdev.families.window import window_of
 from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
 from eb_nbdev.networks.prior_network import PriorConfig
+from eb_nbdev.studies.benchmarks.other_scenarios import EFFECTS, PROPORTIONS
 from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
 from eb_nbdev.studies.benchmarks.simulation import simulate
 from eb_nbdev.training.modules import PriorNetwork
@@ -170,9 +174,84 @@ def test_suitable_data_are_not(name, n):
     assert messages(rng.poisson(rates)) == messages(rng.poisson(rates * exposure), exposure) == ""
 
 
-def test_a_few_exact_rates_among_very_many_units_are_pointed_to_the_npmle():
-    counts, rng = np.arange(90), np.random.default_rng(0)
-    atoms = eb.DiscretePrior([4, 15, 40])
-    assert "few exact values" in messages(counts, frequency=rng.multinomial(10**6, atoms.marginal(counts)))
-    assert messages(counts, frequency=rng.multinomial(2000, atoms.marginal(counts))) == ""
-    assert messages(counts, frequency=rng.multinomial(10**6, TWO_HUMPS.marginal(counts))) == ""
+def test_a_few_exact_rates_among_very_many_units_are_level_with_the_npmle():
+    counts, atoms, regrets = np.arange(90), eb.DiscretePrior([4, 15, 40]), []
+    for frequency in np.random.default_rng(0).multinomial(300_000, atoms.marginal(counts), 8):
+        fits = [eb.fit(counts, frequency=frequency, method=method) for method in ("auto", "npmle")]
+        regrets.append([regret(fit, atoms, counts, frequency=frequency) for fit in fits])
+        assert not fits[0].notices
+    ours, npmle = np.mean(regrets, axis=0)
+    assert ours < 1.1 * npmle
+
+
+def test_smooth_rates_among_very_many_units_stay_smooth():
+    counts = np.arange(90)
+    frequency = np.random.default_rng(0).multinomial(10**6, TWO_HUMPS.marginal(counts))
+    assert "npmle_share" not in eb.fit(counts, frequency=frequency).diagnostics
+
+
+def test_a_first_edition_checkpoint_still_points_sharp_rates_to_the_npmle(tmp_path):
+    old = load_checkpoint(shipped("prior"))
+    weights = old.weights | {"embed.weight": old.weights["embed.weight"][:, :28]}
+    save_checkpoint(replace(old, config=old.config | {"edition": 1}, weights=weights), tmp_path / "old")
+    counts, method = np.arange(90), eb.PriorTransformer(checkpoint=tmp_path / "old")
+    frequency = np.random.default_rng(0).multinomial(10**6, eb.DiscretePrior([4, 15, 40]).marginal(counts))
+    assert "few exact values" in messages(counts, frequency=frequency, method=method)
+
+
+def test_a_giant_does_not_collapse_the_prior():
+    lower, upper = eb.fit([100000, 0, 1, 3, 0, 2, 4, 1, 0, 3], [100000] + [1] * 9).interval(0.9)
+    assert (upper - lower)[1:].min() > 1 and upper[0] - lower[0] < 0.011
+
+
+@pytest.mark.parametrize(
+    ("scenario", "exposure"), [(SCENARIOS["gamma"], 1), PROPORTIONS["beta"], (EFFECTS["normal"], 1)]
+)
+def test_ten_units_with_a_giant_are_covered(scenario, exposure):
+    options = {"n": 10, "repeats": 80, "seed": 1, "exposure": exposure, "giant": 1e4, "intervals": True}
+    runs = simulate(scenario, {"auto": eb.PriorTransformer(guard=False)}, **options)
+    assert runs.coverage[runs.method == "auto"].mean() > 0.83
+
+
+@pytest.mark.parametrize(("scenario", "exposure"), [(EFFECTS["gumbel*"], 1), PROPORTIONS["triangular*"]])
+def test_effects_and_proportions_beat_the_npmle(scenario, exposure):
+    runs = simulate(scenario, ["auto", "npmle"], n=500, repeats=10, seed=1, exposure=exposure, intervals=True)
+    means = runs.groupby("method")[["regret", "coverage"]].mean()
+    assert means.regret["auto"] < 0.6 * means.regret["npmle"] and 0.86 < means.coverage["auto"] < 0.94
+
+
+def test_atoms_at_the_anchors():
+    rng = np.random.default_rng(0)
+    effects = eb.fit(rng.normal(rng.normal(0, 5, 3000) * (rng.random(3000) < 0.3)), se=1).prior
+    shares = eb.fit(rng.binomial(40, rng.choice([0, 0.5, 1], 3000)), trials=40).prior
+    assert effects.weights[(effects.means == 0) & (effects.dispersions == 0)].sum() > 0.3
+    assert min(shares.weights[shares.means == 0].sum(), shares.weights[shares.means == 1].sum()) > 0.15
+
+
+def test_a_table_that_leans_neither_way_gets_a_symmetric_answer():
+    effects, shares = eb.fit([-3, -1, 0, 1, 3], se=1).mean, eb.fit([0, 2, 5, 8, 10], trials=10).mean
+    np.testing.assert_allclose([effects + effects[::-1], shares + shares[::-1] - 1], 0, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
+@pytest.mark.parametrize("spread", [0, 1])
+@pytest.mark.parametrize("options", [{"truncate": (1, None)}, {"truncate": (3, 30)}, {"censor": 28}])
+def test_incomplete_tables_beat_the_npmle(options, spread):
+    rng = np.random.default_rng(0)
+    rates, exposure = TWO_HUMPS.sample(1500, rng), np.exp(spread * rng.integers(-2, 2, 1500) / 2)
+    counts, (low, high) = rng.poisson(rates * exposure), options.get("truncate", (0, None))
+    listed, exact = (counts >= low) & (counts <= (high or np.inf)), counts < options.get("censor", np.inf)
+    shown = np.where(exact, counts, 28)
+    oracle, errors = TWO_HUMPS.posterior(counts[listed], exposure[listed]), []
+    for method in (eb.PriorTransformer(guard=False), "npmle"):
+        fit = eb.fit(shown[listed], exposure[listed], method=method, **options)
+        errors.append(np.mean(((fit.mean - oracle.mean) / oracle.sd)[exact[listed]] ** 2))
+    assert errors[0] < min(errors[1], 0.1)
+
+
+def test_tables_of_different_families_can_go_together():
+    counts = np.random.default_rng(0).poisson([2, 9] * 30) + 1
+    kinds = [(None, window_of(None, None)), (30, BINOMIAL), (2.0, NORMAL), (None, window_of((1, None), None))]
+    tables = [collapse(counts, size, family=family)[0] for size, family in kinds]
+    for table, found in zip(tables, eb.PriorTransformer().estimate_many(tables), strict=True):
+        assert found.prior.sd == pytest.approx(eb.PriorTransformer().estimate(table).prior.sd, rel=1e-3)

@@ -73,7 +73,7 @@ class Grid:
     reference: Any = 1.0
     family: Family = POISSON
 
-    def depth(self, position: Floats) -> tuple[Floats, NDArray[np.bool_]]:
+    def depth(self, position: Any) -> tuple[Floats, NDArray[np.bool_]]:
         """How many tokens each position is from its anchor, and whether it is in the mirror image."""
         start, _ = _fitted(self.family, self.reference, self.knee)
         mirrored = position > start / 2 if is_capped(self.family) else position < 0

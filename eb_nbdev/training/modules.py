@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from ..networks.layers import pick_device
 from torch import Tensor, nn
 
 from ..networks.checkpoint import Trained, open_network
 from ..networks.evidence import Evidence
+from ..networks.layers import pick_device
 from ..networks.prior_network import PriorConfig, prior_weights
 from ..networks.thesis import ThesisConfig, states, thesis_means
 
@@ -83,7 +83,7 @@ class PriorNetwork(Network):
                 nn.init.zeros_(parameter)
 
     def forward(self, evidence: Evidence) -> tuple[Tensor, Tensor]:
-        """The kernels' weights, and the plain gamma's."""
+        """The kernels' weights, and the plain prior's."""
         return prior_weights(self.weights, evidence)
 
 # %% ../../nbs/training/modules.ipynb #a0695767
