@@ -51,6 +51,7 @@ website:
             - priors/posterior.ipynb
             - priors/components.ipynb
             - priors/quantiles.ipynb
+            - priors/together.ipynb
             - priors/knots.ipynb
             - priors/profile.ipynb
             - priors/least_favourable.ipynb
@@ -272,6 +273,12 @@ website:
             - experiments/real_data.ipynb
             - experiments/internals.ipynb
             - experiments/residual_updates.ipynb
+        - section: The thesis's open questions
+          contents:
+            - experiments/features.ipynb
+            - experiments/monotonicity.ipynb
+            - experiments/training_setup.ipynb
+            - experiments/training_length.ipynb
         - section: Tools for those experiments
           contents:
             - studies/thesis/regret.ipynb
@@ -285,6 +292,8 @@ website:
             - studies/thesis/forecasts.ipynb
             - studies/thesis/activations.ipynb
             - studies/thesis/probes.ipynb
+            - studies/thesis/autoencoder.ipynb
+            - studies/thesis/variants.ipynb
             - studies/thesis/runs.ipynb
             - studies/thesis/presentation.ipynb
             - studies/thesis/claims.ipynb

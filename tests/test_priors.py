@@ -49,7 +49,7 @@ def test_many_distinct_exposures_are_interpolated_closely():
     prior = eb.Prior(weights=[1, 1], means=[0.5, 3], dispersions=[0.5, 0.1])
     counts = rng.poisson(prior.sample(60_000, rng) * exposure)
     many, few = prior.posterior(counts, exposure), prior.posterior(counts[:2000], exposure[:2000])
-    assert many._knots is not None and few._knots is None
+    assert many._knots is not None and few._knots is None  # noqa: SLF001
     assert_allclose(many.mean[:2000], few.mean, rtol=2e-4)
     assert_allclose(many.prob_above(1.5)[:2000], few.prob_above(1.5), atol=2e-4)
 

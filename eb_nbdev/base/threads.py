@@ -15,7 +15,8 @@ from typing import TypeVar
 
 # %% ../../nbs/base/threads.ipynb #c7d3b0e5
 MOST_THREADS = 3
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -52,7 +52,7 @@ def _run(network: Trained, packed: Packed, device: str | None) -> Iterator[_Outp
     return (_Output(*parts[:, i].compress(own, axis=1)) for i, own in enumerate(used))
 
 # %% ../../nbs/estimators/auto.ipynb #d963eb3b
-_NOTHING, _A_TRACE = 1e-9, 1e-3  # units
+_NOTHING, _A_TRACE = 1e-5, 1e-3  # units
 
 
 def _wide_kernel(table: Counts, grid: Grid, output: _Output) -> tuple[float, float]:

@@ -9,10 +9,9 @@ __all__ = ['JointERM']
 from dataclasses import dataclass
 from typing import ClassVar
 
+from .erm import ERM
 from .joint_methods import JointEstimate
 from .joint_robbins import along_lines
-
-from .erm import ERM
 from ..families.vectors import Vectors
 
 # %% ../../nbs/estimators/joint_erm.ipynb #d85ad581

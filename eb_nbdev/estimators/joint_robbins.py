@@ -11,9 +11,9 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
-from .joint_methods import JointEstimate
 
 from ..base.checks import Floats
+from .joint_methods import JointEstimate
 from .protocol import Estimator
 from .robbins import Robbins
 from ..families.counts import Counts

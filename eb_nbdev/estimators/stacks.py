@@ -17,6 +17,7 @@ from ..families.bins import EXACT_BELOW
 from ..families.counts import Counts
 from ..families.family import Family
 from ..priors.mixture import Prior
+from ..priors.together import common_kernels
 
 # %% ../../nbs/estimators/stacks.ipynb #6a42fb5d
 MOST_TABLES = 64
@@ -50,7 +51,7 @@ def _stackable(rows: Counts) -> bool:
 def stacks(tables: Sequence[Counts], least: int) -> Iterator[Stack]:
     """Stacks of `least` or more of these tables of observed rows. A table that fits in none is left out."""
     alike: dict[tuple[Family, float], list[int]] = defaultdict(list)
-    for number, rows in enumerate(tables):
+    for number, rows in enumerate(tables if len(tables) >= least else []):
         if _stackable(rows):
             alike[rows.family, rows.exposure[0]].append(number)
     for numbers in alike.values():
@@ -61,11 +62,7 @@ def stacks(tables: Sequence[Counts], least: int) -> Iterator[Stack]:
 # %% ../../nbs/estimators/stacks.ipynb #e007786e
 def marginals(stack: Stack, priors: Sequence[Prior]) -> Floats:
     """Each row's probability under each table's own prior, (tables, rows). `priors` is indexed by number."""
-    own, rows = [priors[number] for number in stack.numbers], stack.rows
-    kernels = np.concatenate([prior.means + 1j * prior.dispersions for prior in own])
-    distinct, column = np.unique(kernels, return_inverse=True)
-    cell = column + len(distinct) * np.repeat(np.arange(len(own)), [len(prior.means) for prior in own])
-    weights = np.bincount(cell, np.concatenate([prior.weights for prior in own]), len(own) * len(distinct))
-    likelihood, peaks = rows.likelihood(distinct.real, distinct.imag)
-    found: Floats = weights.reshape(len(own), -1) @ likelihood.T * np.exp(peaks)
-    return found
+    own = [priors[number] for number in stack.numbers]
+    weights, *kernels = common_kernels([(prior.weights, prior.means, prior.dispersions) for prior in own])
+    likelihood, peaks = stack.rows.likelihood(*kernels)
+    return np.asarray(weights @ likelihood.T * np.exp(peaks))

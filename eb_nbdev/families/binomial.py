@@ -46,16 +46,18 @@ class _BetaKernels:
 
     def density(self, rate: Floats, mean: Floats, dispersion: Floats) -> Floats:
         at = rate.clip(1e-300, 1 - 1e-16)
-        return np.exp(_log_beta_density(at, *_shapes(mean, dispersion)[:2])) / (at * (1 - at))
+        return np.asarray(np.exp(_log_beta_density(at, *_shapes(mean, dispersion)[:2])) / (at * (1 - at)))
 
     def tail(self, rate: ArrayLike, mean: ArrayLike, dispersion: ArrayLike, *, upper: bool) -> Floats:
         at, m, phi = floats(rate, mean, dispersion)
         a, b, smooth = _shapes(m, phi)
         a, b, inside = np.where(smooth, a, 1), np.where(smooth, b, 1), at.clip(0, 1)
-        return np.where(
-            smooth,
-            special.betainc(b, a, 1 - inside) if upper else special.betainc(a, b, inside),
-            (m > at) == upper,
+        return np.asarray(
+            np.where(
+                smooth,
+                special.betainc(b, a, 1 - inside) if upper else special.betainc(a, b, inside),
+                (m > at) == upper,
+            )
         )
 
     def quantile(self, q: ArrayLike, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
@@ -64,7 +66,7 @@ class _BetaKernels:
 
     def extent(self, mean: Floats, dispersion: Floats, depth: ArrayLike) -> tuple[Floats, Floats]:
         spread, skew = (
-            np.sqrt(2 * self.variance(mean, dispersion) * depth),
+            np.sqrt(2 * self.variance(mean, dispersion) * np.asarray(depth, float)),
             4 / 3 * dispersion * np.asarray(depth, float),
         )
         return mean - spread - skew * (mean > 0.5), mean + spread + skew * (mean < 0.5)

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .ranges import split_ranges
 from numpy.typing import ArrayLike, NDArray
 
 from eb_nbdev.base.checks import (
@@ -28,6 +27,7 @@ from eb_nbdev.base.checks import (
 from ..base.errors import InputError, reject_rows
 from .family import Family
 from .poisson import POISSON
+from .ranges import split_ranges
 from .window import Window, with_ranges
 
 # %% ../../nbs/families/counts.ipynb #c15c8e95

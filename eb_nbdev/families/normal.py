@@ -22,7 +22,9 @@ from .similar import merge_levels
 # %% ../../nbs/families/normal.ipynb #f27202fb
 def _normal_tail(at: Floats, mean: Floats, variance: Floats, upper: bool) -> Floats:
     deviates = (mean - at) / np.sqrt(np.where(variance > 0, variance, 1))
-    return np.where(variance > 0, special.ndtr(deviates if upper else -deviates), (mean > at) == upper)
+    return np.asarray(
+        np.where(variance > 0, special.ndtr(deviates if upper else -deviates), (mean > at) == upper)
+    )
 
 
 def _log_normal(at: Floats, mean: Floats, variance: Floats) -> Floats:

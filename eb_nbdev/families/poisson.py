@@ -36,13 +36,17 @@ class _GammaKernels:
         at, m, phi = floats(rate, mean, dispersion)
         shape = 1 / np.where(smooth := phi * m > 0, phi, 1)
         scaled = shape * np.maximum(at, 0) / np.where(smooth, m, 1)
-        return np.where(
-            smooth, (special.gammaincc if upper else special.gammainc)(shape, scaled), (m > at) == upper
+        return np.asarray(
+            np.where(
+                smooth, (special.gammaincc if upper else special.gammainc)(shape, scaled), (m > at) == upper
+            )
         )
 
     def quantile(self, q: ArrayLike, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
         m, phi = floats(mean, dispersion)
-        return np.where(phi > 0, special.gammaincinv(1 / np.where(phi > 0, phi, 1), q) * phi * m, m)
+        return np.asarray(
+            np.where(phi > 0, special.gammaincinv(1 / np.where(phi > 0, phi, 1), q) * phi * m, m)
+        )
 
     def extent(self, mean: Floats, dispersion: Floats, depth: ArrayLike) -> tuple[Floats, Floats]:
         skew = dispersion * np.asarray(depth, float)

@@ -137,6 +137,6 @@ def before_after(
     variance = units @ (future * rates.sd) ** 2
     doubts = np.array([variance, variance + _prior_error(fitted, rows, units * future)]) / expected**2
     worth = expected / (units @ (future * family.noise(rates.mean)))  # a success is less noisy than an event
-    ratio, se, lower, upper = _evaluation(worth * observed, worth * expected, doubts, level)
+    ratio, se, lower, upper = _evaluation(float(worth * observed), float(worth * expected), doubts, level)
     naive = float(observed / raw) if raw else np.nan
     return BeforeAfter(ratio, se, lower, upper, naive, int(observed), float(expected), int(units.sum()))

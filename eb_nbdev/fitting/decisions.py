@@ -35,7 +35,7 @@ def prob_beyond(fit: Fit, threshold: Any, below: bool) -> Floats:
     """The probability that each rate is above the threshold, or `below` it."""
     if not below:
         return np.asarray(fit.prob_above(threshold))
-    return 1 - np.asarray(fit.prob_above(np.nextafter(np.asarray(threshold, float), -np.inf)))
+    return np.asarray(1 - np.asarray(fit.prob_above(np.nextafter(np.asarray(threshold, float), -np.inf))))
 
 
 def _p_values(fitted: Fitted, limit: Floats, below: bool) -> Floats:

@@ -10,12 +10,12 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from .plain import EXTRA_EVENTS, plain_prior
 
 from ..base.checks import Floats
 from . import grid as grids
 from .grid import Grid, describe_tokens, is_signed
 from .layers import Array, on_device
+from .plain import EXTRA_EVENTS, plain_prior
 
 # %% ../../nbs/networks/evidence.ipynb #6bfc2f87
 class Evidence(NamedTuple):

@@ -49,7 +49,7 @@ class _Ragged:
         """From a value for each row, or one for all, to a value for each kernel."""
         return np.full(len(self), values).repeat(self.sizes)
 
-    def average(self, values: Floats) -> Floats:
+    def average(self, values: Any) -> Floats:
         """From a value for each kernel to its weighted average in each row."""
         return np.add.reduceat(self.weight * values, self.start[:-1])
 

@@ -44,7 +44,7 @@ class _Rates:
     def sd(self) -> float:
         """The standard deviation of the rates."""
         within = self.family.variance(self.means, self.dispersions)
-        return float(self.weights @ (within + (self.means - self.mean) ** 2)) ** 0.5
+        return float((self.weights @ (within + (self.means - self.mean) ** 2)) ** 0.5)
 
     def cdf(self, rate: ArrayLike) -> Any:
         """The share of rates at or below `rate`, in the shape of `rate`.
@@ -131,7 +131,7 @@ def _checked(values: ArrayLike, name: str, size: int, bounds: tuple[float, float
         raise InputError(
             f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
         )
-    within = {(0, np.inf): ", zero or more", (0, 1): ", from 0 to 1"}.get(bounds, "")
+    within = {(0.0, np.inf): ", zero or more", (0.0, 1.0): ", from 0 to 1"}.get(bounds, "")
     reject_rows(
         ~np.isfinite(array) | (array < bounds[0]) | (array > bounds[1]),
         array,
@@ -199,8 +199,8 @@ def make_prior(
     weights: Floats,
     means: Floats,
     dispersions: Floats,
-    cls: type[Kind] = Prior,
-    family: Family = POISSON,  # type: ignore[assignment]
+    cls: type[Kind] = Prior,  # type: ignore[assignment]
+    family: Family = POISSON,
 ) -> Kind:
     """The prior with these kernels, which are not checked."""
     prior = cls.__new__(cls)

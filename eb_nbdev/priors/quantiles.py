@@ -155,7 +155,7 @@ def _whole_quantile(rates: Mixtures, q: float, exposure: Floats) -> Floats:
         low[rows] = np.where(surplus < 0, k + 1, np.where(surplus < step, k, bracket[0]))
         high[rows] = np.where(surplus < 0, bracket[1], np.where(surplus < step, k, k - 1))
         guess[rows] = k - np.floor(surplus / np.maximum(step, 1e-300))
-    return np.minimum(low, high).clip(0)
+    return np.asarray(np.minimum(low, high).clip(0))
 
 # %% ../../nbs/priors/quantiles.ipynb #756a0049
 def count_quantile(rates: Mixtures, q: float, exposure: Floats) -> Floats:

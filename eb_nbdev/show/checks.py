@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .sheet import Sheet
 
 from ..base.display import readable
 from ..base.errors import InputError
 from .page import Cell, Section
+from .sheet import Sheet
 from ..tables.comparison import compare_frame, verdict
 
 # %% ../../nbs/show/checks.ipynb #8c3ea4e0
@@ -116,7 +116,8 @@ def _compared(sheet: Sheet, **options: Any) -> dict[str, Any]:
         "text": f"Each method predicted {target}. {verdict(scores)}",
         "table": _scores(scores, headings),
         "notes": [
-            "Lower is better. The typical error (root mean square) scores the estimates; log loss scores their uncertainty too.",
+            "Lower is better. The typical error (root mean square) scores the estimates; "
+            "log loss scores their uncertainty too.",
             *(f"{name}: {note}." for name, note in scores.note.items() if note.startswith("Could not")),
         ],
     }

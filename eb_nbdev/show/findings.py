@@ -10,10 +10,10 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from .axes import short
-from .sheet import Sheet, percent, threshold_words
 
 from ..fitting.result import inside
+from .axes import short
+from .sheet import Sheet, percent, threshold_words
 
 # %% ../../nbs/show/findings.ipynb #2a9fe481
 def some(names: Sequence[str], most: int = 3) -> str:
@@ -64,7 +64,8 @@ def about_spread(sheet: Sheet) -> list[str]:
     if "lower" not in rows:
         return [found]
     (low, high), raw = _true_range(sheet), rows.dropna(subset="raw")
-    found += f" Once luck is taken out, nine units in ten have a true {sheet.noun} between {sheet.number(low)} and {sheet.number(high)}."
+    found += f" Once luck is taken out, nine units in ten have a true {sheet.noun} "
+    found += f"between {sheet.number(low)} and {sheet.number(high)}."
     ends = (
         np.quantile(raw.raw, [0.05, 0.95], weights=raw.units, method="inverted_cdf")
         if len(raw) > 10
@@ -83,7 +84,8 @@ def about_leader(sheet: Sheet) -> list[str]:
     found = f"The {word} estimate is for {names[0]}: {sheet.words(first.rate)}"
     if "lower" not in top:
         return [found + "."]
-    found += f", and we are {100 * sheet.done.spec.level:g}% sure that the truth is between {sheet.number(first.lower)} and {sheet.number(first.upper)}."
+    found += f", and we are {100 * sheet.done.spec.level:g}% sure that the truth is "
+    found += f"between {sheet.number(first.lower)} and {sheet.number(first.upper)}."
     if len(top) == 2:
         overlap = top.lower.max() <= top.upper.min()
         found += (
@@ -133,7 +135,7 @@ PLAINLY = {
     "exposure-trend": "Large and small units differ in their rates, so the ranges of the smallest may miss",
     "no-mixture-fits": f"{_MISFIT}. Look for rounding, a cap, missing zeros or events that come in clusters",
     "poor-fit": _MISFIT,
-    "fallback": "The usual method did not suit these data. The one used in its place gives ranges that tend to be too narrow",
+    "fallback": "The usual method did not suit these data. Its replacement gives ranges that tend to be too narrow",
     "fragile-list": "More of the flagged units may be mistakes than is stated, so treat the list as a lead and not as proof",
     "isolated-count": "A unit far from all the others has a range that is too narrow",
 }

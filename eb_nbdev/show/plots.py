@@ -55,7 +55,8 @@ def plot_prior(fit: Fit, *, ax: Axes | None = None, per: float = 1) -> Axes:
         shares = np.histogram(table.count / table.exposure, bins, weights=table.frequency)[0] / table.n
         ax.stairs(shares / np.diff(per * bins), per * bins, fill=True, color="0.85", label="raw")
     if prior.dispersions.any():
-        fine = np.linspace(*np.clip(bins[[0, -1]], *prior.family.bounds), 121)
+        low, high = np.clip(bins[[0, -1]], *prior.family.bounds)
+        fine = np.linspace(low, high, 121)
         shares = np.diff(prior.cdf(np.append(np.nextafter(fine[0], -np.inf), fine[1:])))
         ax.plot(per * (fine[1:] + fine[:-1]) / 2, shares / np.diff(per * fine), label="true, as fitted")
     else:
@@ -86,8 +87,8 @@ def plot_shrinkage(fit: Fit, *, ax: Axes | None = None, per: float = 1) -> Axes:
     else:
         ax.plot(raw, mean, "." if fitted.model.relative else ".-", rasterized=len(shown) > 500)
     margin = 0.25 * np.abs(mean).max(initial=0)
-    ends = (
-        np.linspace(*np.clip([raw.min(), raw.max()], mean.min() - margin, mean.max() + margin), 200)
+    ends: Floats = (
+        np.linspace(max(raw.min(), mean.min() - margin), min(raw.max(), mean.max() + margin), 200)
         if len(shown)
         else []
     )

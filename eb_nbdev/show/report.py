@@ -44,7 +44,8 @@ def _list(sheet: Sheet, top: int) -> Section:
     )
     scale = f"{sheet.noun.capitalize()}s are{sheet.unit}. " if sheet.unit.startswith(" ") else ""
     notes = [
-        f"{scale}Each estimate weighs a unit's own record against what all the units show, so that luck is not mistaken for a real difference."
+        f"{scale}Each estimate weighs a unit's own record against what all the units show, "
+        "so that luck is not mistaken for a real difference."
     ]
     if spec.strict:
         notes.append(
@@ -73,7 +74,7 @@ def _groups(sheet: Sheet, top: int) -> list[Section]:
         [Cell("units")],
         [Cell(f"leading {sheet.noun}", sheet.heading)],
     ]
-    sections = []
+    sections: list[Section] = []
     for at, rows, best in parts:
         anchor = f"group-{at}" if len(sections) < MOST_GROUPS else ""
         table[0].append(Cell(sheet.group(at), links=anchor))
@@ -259,7 +260,8 @@ def report(
         title: The page's heading.
         top: How many of the highest rates to list.
         compare: Whether to score other methods on these data, which is the slow part.
-        future: The column of a second period's counts, to compare the methods on. Without it, the counts are split at random.
+        future: The column of a second period's counts, to compare the methods on. Without it, the counts are split
+            at random.
         future_exposure: The column of that period's exposures.
         seed: For the random split.
         progress: Whether a long job shows a progress bar.

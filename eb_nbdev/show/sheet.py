@@ -89,11 +89,10 @@ _OF_UNITS = (
 
 def _units(group: Group, done: Analysis) -> pd.DataFrame:
     fitted, spec, rows = inside(group.units), done.spec, group.rows
+    known = np.arange(len(rows))
     if group.unit is not None:
-        rows = (
-            pd.Series(rows).groupby(group.unit).last().reindex(range(len(fitted.units))).dropna().astype(int)
-        )
-    known = np.arange(len(rows)) if group.unit is None else rows.index.to_numpy()
+        last = pd.Series(rows).groupby(group.unit).last().reindex(range(len(fitted.units))).dropna()
+        rows, known = last.to_numpy(int), last.index.to_numpy()
     results = (
         done.columns.iloc[rows]
         .rename(columns={fitted.units.table.family.words.rate: "rate"})

@@ -94,7 +94,7 @@ class Category:
         code, distinct = pd.factorize(values)
         names, places, unseen = map(level_name, distinct), self.places, len(self.levels)
         found = [places.get(name, places.get(name.removesuffix(".0"), unseen)) for name in names]
-        return np.array(found, np.int64).take(code)
+        return np.asarray(np.array(found, np.int64).take(code))
 
     def matrix(self, values: pd.Series) -> sparse.csr_array:
         """A one in each row, in its level's column."""

@@ -111,8 +111,8 @@ def _candidates(vectors: Vectors, alone: Floats, pooled: Floats) -> Iterator[tup
 
     factors, scores = [learn_factors(part, pooled) for part in learning], []
     yield factors, (smooth := scored(factors))
-    for clusters in zip(*(grow_clusters(part, pooled) for part in learning), strict=False):
-        yield clusters, (logs := scored(clusters))
+    for mixtures in zip(*(grow_clusters(part, pooled) for part in learning), strict=False):
+        yield mixtures, (logs := scored(mixtures))
         scores.append((np.maximum(logs, alone - FREAK) - np.maximum(smooth, alone - FREAK)).sum(axis=0))
         if _enough(np.array(scores)):
             return

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from .links import link_of
 from scipy import sparse
 
 from ..base.checks import Floats
@@ -19,6 +18,7 @@ from ..priors.bayes import Parts
 from ..priors.mixture import Prior
 from .elimination import Block
 from .evidence import MOST_LEVERAGE, regress
+from .links import link_of
 
 # %% ../../nbs/structure/spread.ipynb #cf398948
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..priors.together import summarise
 
 from ..base.checks import Floats
 from ..base.display import readable
@@ -23,7 +24,6 @@ from ..fitting.prediction import Prediction
 from ..fitting.ranking import ranks
 from ..fitting.result import inside
 from ..fitting.totals import combined
-from ..priors.posterior import summarise
 from .frames import blank, column
 from .groups import Group, fit_frame
 from .spec import Spec

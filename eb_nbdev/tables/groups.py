@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..base.threads import side_by_side
 from tqdm import tqdm
 
 from ..base.checks import Indices
@@ -123,18 +122,14 @@ def naming(label: str) -> Iterator[None]:
 # %% ../../nbs/tables/groups.ipynb #b01be9a0
 def fit_each(samples: Iterable[Sample], estimator: Estimator, log_exposure: bool = False) -> Iterator[Fit]:
     """A fit for each sample, in batches."""
-
-    def fitted(batch: list[Sample]) -> list[Fit]:
+    for batch in _batches(samples):
         try:
-            return fit_samples([units for _, units in batch], estimator, log_exposure)
+            yield from fit_samples([units for _, units in batch], estimator, log_exposure)
         except InputError:
             for label, units in batch:
                 with naming(label):
                     fit_samples([units], estimator, log_exposure)
             raise
-
-    for fits in (side_by_side if hasattr(estimator, "estimate_many") else map)(fitted, _batches(samples)):
-        yield from fits
 
 # %% ../../nbs/tables/groups.ipynb #45017e49
 _UNOBSERVED = "Nothing was observed: every row has an exposure or a frequency of 0"

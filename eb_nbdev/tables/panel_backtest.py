@@ -8,16 +8,16 @@ __all__ = ['WORST', 'scores_of', 'held_inside', 'simpler', 'backtest_of']
 # %% ../../nbs/tables/panel_backtest.ipynb #f2a3d295
 import numpy as np
 import pandas as pd
-from ..fitting.panels import Paneled, forecast_panel, learn_panel
-from ..structure.panels.ratios import learn_model
 
 from ..base.checks import Floats, tails
 from ..base.errors import InputError
 from ..estimators.protocol import Estimator
+from ..fitting.panels import Paneled, forecast_panel, learn_panel
 from ..priors.components import Mixtures
 from ..priors.posterior import Given, Posterior
 from ..structure.panels.learning import Recipe
 from ..structure.panels.neighbours import pairs_among
+from ..structure.panels.ratios import learn_model
 from ..structure.panels.rows import Panel, panel_from, units_for
 
 # %% ../../nbs/tables/panel_backtest.ipynb #cdffc4b6

@@ -9,8 +9,9 @@ __all__ = ['JOINT_FAMILIES', 'factors', 'curve', 'clusters', 'independent', 'neu
 from collections.abc import Callable
 
 import numpy as np
-from ..priors.joint import JointPrior
 from scipy import special
+
+from ..priors.joint import JointPrior
 
 # %% ../../nbs/training/joint_priors.ipynb #f4190b58
 def factors(rng: np.random.Generator, d: int, kernels: int = 2000) -> JointPrior:

@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from ..families.vectors import distinct_rows, vectors_of
-from ..networks.joint import joint_means
-from ..priors.joint import posterior_means
-from .joint_priors import JOINT_FAMILIES
 from torch import Tensor
 
 from ..base.checks import Floats
+from ..families.vectors import distinct_rows, vectors_of
+from ..networks.joint import joint_means
 from ..networks.layers import padded
+from ..priors.joint import posterior_means
+from .joint_priors import JOINT_FAMILIES
 from .modules import Network
 
 # %% ../../nbs/training/joint_task.ipynb #46f50e01

@@ -201,7 +201,7 @@ def _proportions(rng: Rng, canvas: Canvas, logit: bool = False) -> Floats:
     )
     if logit:
         levels = special.logit(canvas.borders) - special.logit(mean)
-        return np.diff(special.ndtr(levels * mean * (1 - mean) / sd))
+        return np.asarray(np.diff(special.ndtr(levels * mean * (1 - mean) / sd)))
     family = canvas.grid.family
     return np.maximum(
         np.diff(family.tail(canvas.borders, mean, family.dispersion(mean, sd**2), upper=False)), 0

@@ -59,7 +59,8 @@ def _for_counts(rng: Rng, on_thesis_range: bool) -> Canvas:
     else:
         knee = log_uniform(rng, 4, 25)
         high = min((knee * np.exp(rng.uniform(1, 60 / knee - 1))) ** 2 / 4, 1e9)
-    return Canvas(_fine_grid(POISSON, *POISSON.ruler([low, high]), knee=knee), low, high)
+    first, last = POISSON.ruler([low, high])
+    return Canvas(_fine_grid(POISSON, first, last, knee=knee), low, high)
 
 # %% ../../nbs/training/scenes.ipynb #570b5c02
 def _for_proportions(rng: Rng) -> Canvas:
@@ -157,7 +158,8 @@ def _incomplete(rng: Rng, scene: _Scene, high: float) -> _Scene:
         edge = 1 + int(min(high, 20) * rng.uniform(0, 0.5))
         family, merged, shown = Window(ranges=True), count <= edge, stand_in((0, edge))
     chance, moment = (np.vstack([part[~merged], part[merged].sum(axis=0)]) for part in scene[-2:])
-    return _Scene(family, np.append(count[~merged], shown), *np.ones((2, len(chance))), chance, moment)
+    ones = np.ones(len(chance))
+    return _Scene(family, np.append(count[~merged], shown), ones, ones, chance, moment)
 
 # %% ../../nbs/training/scenes.ipynb #97a3fbe5
 _SIZES = {

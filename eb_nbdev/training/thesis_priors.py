@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
-from ..base.checks import Floats
 from scipy import special
 
+from ..base.checks import Floats
 from ..priors.mixture import DiscretePrior, Prior
 
 # %% ../../nbs/training/thesis_priors.ipynb #4a4aba65

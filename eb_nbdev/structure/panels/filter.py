@@ -12,12 +12,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from .scales import LOGARITHM, Scale
 from scipy import special
 
 from ...base.checks import Floats, Indices
 from ...priors.lognormal import Blend, Seen
 from .rows import Panel
+from .scales import LOGARITHM, Scale
 
 # %% ../../../nbs/structure/panels/filter.ipynb #cfa272e3
 ONE_KIND = np.array([[1.0], [0.0], [1.0]])

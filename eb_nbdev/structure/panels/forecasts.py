@@ -9,7 +9,6 @@ __all__ = ['SLIGHT', 'given_level', 'with_doubt', 'within_units', 'Covariances',
 from dataclasses import dataclass
 
 import numpy as np
-from .scales import Scale
 from scipy import sparse, special
 
 from ...base.checks import Floats, Indices
@@ -20,6 +19,7 @@ from .filter import Offsets, expected
 from .history import Blended, History, Rows, clues_before, enrolled, setting_of
 from .levels import CALM, Outlook
 from .rows import Panel, Rates
+from .scales import Scale
 
 # %% ../../../nbs/structure/panels/forecasts.ipynb #6467cbdb
 def given_level(history: History, rows: Rows, offsets: Offsets) -> Blend:

@@ -18,10 +18,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from .speed import draw_rows, seconds
 
 import eb_nbdev as eb
 from ...cli import main
+from .speed import draw_rows, seconds
 
 # %% ../../../nbs/studies/benchmarks/footprint.ipynb #3bbb5681
 def peak_megabytes() -> float:
@@ -69,7 +69,7 @@ def draw_panel(rows: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
 def panel_job(rows: int, *, seed: int) -> Callable[[], object]:
     """Fit a panel with covariates, and forecast its next year."""
     past, future = draw_panel(rows, seed)
-    columns = {"count": "claims", "exposure": "years", "unit": "policy", "period": "year"}
+    columns: dict[str, Any] = {"count": "claims", "exposure": "years", "unit": "policy", "period": "year"}
     return lambda: (
         eb.fit_panel(past, **columns, covariates=["age", "region"], progress=False).forecast(future).mean
     )

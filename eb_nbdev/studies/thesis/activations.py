@@ -12,14 +12,14 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import torch
-from ...networks.layers import padded
-from ...training.modules import ThesisNetwork, load_network
 from torch import Tensor
 
 from ...estimators.thesis import SHIPPED
 from ...families.counts import Counts
 from ...networks import thesis
 from ...networks.checkpoint import shipped
+from ...networks.layers import padded
+from ...training.modules import ThesisNetwork, load_network
 
 # %% ../../../nbs/studies/thesis/activations.ipynb #6438a6cf
 def thesis_network(model: str | os.PathLike[str], device: str = "cpu") -> ThesisNetwork:

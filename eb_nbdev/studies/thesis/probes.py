@@ -11,13 +11,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 import torch
-from ...base.checks import Floats
-from ...training.modules import ThesisNetwork
 from scipy import optimize, special
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from torch import Tensor
 
+from ...base.checks import Floats
 from ...base.errors import InputError
 from ...estimators.npmle import NPMLE
 from ...estimators.robbins import Robbins
@@ -25,6 +24,7 @@ from ...families.counts import Counts
 from .activations import decode
 from .regret import regret
 from .regrets import draw_prior, draw_samples
+from ...training.modules import ThesisNetwork
 from ...training.thesis_priors import Family
 
 # %% ../../../nbs/studies/thesis/probes.ipynb #b200f0c3
