@@ -71,9 +71,7 @@ _HOMES = {
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],
-    "tables.matrix": [
-        "fit_matrix",
-    ],
+    "tables.matrix": ["fit_matrix"],
     "fitting.decisions": ["discoveries"],
     "fitting.ranking": ["ranks"],
     "tables.comparison": ["compare"],

@@ -53,10 +53,8 @@ def _check(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats, Any
     if indexes[0] is not None and indexes[1] is not None and not indexes[0].equals(indexes[1]):
         raise InputError("successes and trials are Series with different indexes; align them first")
     index = indexes[1] if indexes[0] is None else indexes[0]
-    wins, tries = (
-        _whole_numbers("successes", successes, indexes[0]),
-        _whole_numbers("trials", trials, indexes[1]),
-    )
+    wins = _whole_numbers("successes", successes, indexes[0])
+    tries = _whole_numbers("trials", trials, indexes[1])
     if np.ndim(trials) == 0:
         tries = np.full(len(wins), tries[0])
     if len(wins) != len(tries):

@@ -31,9 +31,8 @@ def _database(season: int) -> Any:
 def _people(database: Any) -> pd.DataFrame:
     people = database.People().set_index("playerID")
     names = (people.nameFirst.fillna("") + " " + people.nameLast).str.strip()
-    return pd.DataFrame(
-        {"name": names, "born": people.birthYear + (people.birthMonth.fillna(1) > 6)}
-    )  # age on 30 June
+    # Age on 30 June.
+    return pd.DataFrame({"name": names, "born": people.birthYear + (people.birthMonth.fillna(1) > 6)})
 
 # %% ../../nbs/datasets/lahman.ipynb #acfc0cb0
 def home_runs(season: int = 2023) -> pd.DataFrame:

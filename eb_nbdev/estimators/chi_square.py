@@ -68,10 +68,8 @@ def _of_counts(prior: Prior, rows: Counts) -> ChiSquare:
     window, (low, high) = window_on(rows), rows.family.ends(rows.count)
     count = np.arange(window.low, min(high.max() + 1, window.top, window.low + EXACT_BELOW), dtype=float)
     first, after = (np.minimum(ends - window.low, len(count)).astype(int) for ends in (low, high + 1))
-    observed, expected = (
-        np.bincount(first, rows.frequency, len(count))[: len(count)],
-        _expected(prior, rows, count),
-    )
+    observed = np.bincount(first, rows.frequency, len(count))[: len(count)]
+    expected = _expected(prior, rows, count)
     if not rows.family.complete:
         reach = np.zeros(len(count) + 1)
         np.maximum.at(reach, first, after + (high > window.low + len(count) - 1))

@@ -112,10 +112,8 @@ def _histogram(rows: Counts) -> tuple[Prior, float]:
     level = family.link(np.divide(*padded_by(family, rows.count, rows.exposure, 0.5)))
     width = float(np.ptp(level)) / 200 or 1.0
     cells, cell = np.unique(np.round((level - level.min()) / width), return_inverse=True)
-    weights, means = (
-        np.bincount(cell, rows.frequency).astype(float),
-        family.unlink(level.min() + cells * width),
-    )
+    weights = np.bincount(cell, rows.frequency).astype(float)
+    means = family.unlink(level.min() + cells * width)
     dispersions = family.dispersion(means, (family.noise(means) * width / 2) ** 2)
     return make_prior(weights, means, dispersions, family=family), width
 

@@ -33,9 +33,8 @@ class _Rows:
         pooled = vectors.count.sum(axis=0) / vectors.exposure.sum(axis=0)
         seen = self.exposure > 0
         self.raw = np.where(seen, self.count / np.where(seen, self.exposure, 1), pooled)
-        self.starts = (self.count + 0.1) / (
-            self.exposure + 0.1 / (pooled + 1e-300)
-        )  # off zero, which would hold them
+        # The starts are kept off zero, which would hold them.
+        self.starts = (self.count + 0.1) / (self.exposure + 0.1 / (pooled + 1e-300))
         self._best = (self.count * (np.log(self.raw + 1e-300) - 1)).sum(axis=1)
 
     def likelihood(self, atoms: Floats) -> Floats:
@@ -100,10 +99,8 @@ def _solved(rows: _Rows, slack: float) -> tuple[JointPrior, float]:
             break
         new = peaks[heights > 1 + slack / 2]
         taken = min(excess, 1) / 20
-        atoms, weights = (
-            np.vstack([atoms, new]),
-            np.append(weights * (1 - taken), np.full(len(new), taken / len(new))),
-        )
+        atoms = np.vstack([atoms, new])
+        weights = np.append(weights * (1 - taken), np.full(len(new), taken / len(new)))
     return prior, excess
 
 # %% ../../nbs/estimators/joint_npmle.ipynb #44e57b62

@@ -84,9 +84,8 @@ def quick_fits(stack: Stack) -> tuple[Floats, Floats]:
     coarse = land.scanned[::8]
     fitted = hasty_weights(coarse, share, EM_STEPS) @ coarse
     highest = (share / fitted @ land.scanned.T).max(axis=1) / (1 - FINE**2 / 8)
-    heights = rows.family.log_likelihood(
-        rows.count, rows.exposure, rows.count / rows.exposure
-    )  # of the bumps
+    # The bumps were scaled to a height of one.
+    heights = rows.family.log_likelihood(rows.count, rows.exposure, rows.count / rows.exposure)
     return fitted * np.exp(heights), n * np.log(highest)
 
 

@@ -65,10 +65,8 @@ class _BetaKernels:
         return np.where(smooth, special.betaincinv(np.where(smooth, a, 1), np.where(smooth, b, 1), q), mean)
 
     def extent(self, mean: Floats, dispersion: Floats, depth: ArrayLike) -> tuple[Floats, Floats]:
-        spread, skew = (
-            np.sqrt(2 * self.variance(mean, dispersion) * np.asarray(depth, float)),
-            4 / 3 * dispersion * np.asarray(depth, float),
-        )
+        spread = np.sqrt(2 * self.variance(mean, dispersion) * np.asarray(depth, float))
+        skew = 4 / 3 * dispersion * np.asarray(depth, float)
         return mean - spread - skew * (mean > 0.5), mean + spread + skew * (mean < 0.5)
 
     def draw(self, mean: Floats, dispersion: Floats, rng: np.random.Generator) -> Floats:
@@ -118,10 +116,8 @@ def _beta_binomial(x: Floats, n: Floats, m: Floats, phi: Floats) -> Floats:
     return value + log_rising(x, a) + log_rising(failures, b) - log_rising(n, a + b)
 
 # %% ../../nbs/families/binomial.ipynb #7fff976e
-NODES = {
-    True: np.linspace(-2.6, 2.6, 5),
-    False: np.sinh(np.linspace(-2.8, 2.8, 29)) * 2,
-}  # in standard deviations
+# The nodes are in standard deviations.
+NODES = {True: np.linspace(-2.6, 2.6, 5), False: np.sinh(np.linspace(-2.8, 2.8, 29)) * 2}
 
 
 def _race(first: Floats, second: Floats) -> Floats:

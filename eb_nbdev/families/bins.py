@@ -35,10 +35,8 @@ EXACT_BELOW = 300
 
 def added(tables: Sequence[Counts], anchor: float | None = None) -> Counts:
     """The table of all these tables' units. With no `anchor`, it is always exact."""
-    whole, family = (
-        tables[0],
-        max((table.family for table in tables), key=lambda each: getattr(each, "ranges", False)),
-    )
+    whole = tables[0]
+    family = max((table.family for table in tables), key=lambda each: getattr(each, "ranges", False))
     if len(tables) > 1:
         pairs, row = np.unique(
             np.concatenate([t.count + 1j * t.exposure for t in tables]), return_inverse=True

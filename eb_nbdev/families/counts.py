@@ -15,15 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from eb_nbdev.base.checks import (
-    MAX_FREQUENCY,
-    Floats,
-    Indices,
-    aligned,
-    as_column,
-    check_whole,
-    index_of,
-)
+from ..base.checks import MAX_FREQUENCY, Floats, Indices, aligned, as_column, check_whole, index_of
 from ..base.errors import InputError, reject_rows
 from .family import Family
 from .poisson import POISSON
@@ -82,9 +74,8 @@ class Counts:
         )
 
 # %% ../../nbs/families/counts.ipynb #14bcd2e1
-LEAST_LOG = (
-    -200.0
-)  # products of three such likelihoods are still ordinary floats, which keeps arithmetic quick
+# Products of three such likelihoods are still ordinary floats, which keeps arithmetic quick.
+LEAST_LOG = -200.0
 
 
 def scaled(logs: Floats) -> tuple[Floats, Floats]:

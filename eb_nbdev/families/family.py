@@ -100,9 +100,8 @@ class Likelihood(Protocol):
 
 # %% ../../nbs/families/family.ipynb #5cf8e5ca
 Columns = tuple[Floats, Floats, Floats]  # counts, exposures and frequencies
-Folds = tuple[
-    Indices, NDArray[Any], Floats, Indices
-]  # source rows; counts and exposures (rows, folds); units
+# Source rows; counts and exposures (rows, folds); units.
+Folds = tuple[Indices, NDArray[Any], Floats, Indices]
 
 
 class Data(Protocol):

@@ -123,10 +123,8 @@ MOST_DEVIATES = 1e9  # standard errors from zero; beyond that, double precision 
 
 
 def _read(estimates: Any, se: Any, labels: Sequence[Any] | None) -> tuple[Floats, Floats]:
-    given, errors = (
-        as_column(estimates, "Estimates"),
-        as_column(np.ones(len(estimates)) if se is None else se, "Standard errors"),
-    )
+    given = as_column(estimates, "Estimates")
+    errors = as_column(np.ones(len(estimates)) if se is None else se, "Standard errors")
     y, s = as_numbers(given), as_numbers(errors)
     reject_rows(~np.isfinite(y), given, "Estimates must be finite numbers", labels)
     reject_rows(
@@ -143,10 +141,9 @@ def _read(estimates: Any, se: Any, labels: Sequence[Any] | None) -> tuple[Floats
     return y / s**2 + 0.0, 1 / s**2  # adding zero turns -0.0 into 0.0
 
 # %% ../../nbs/families/normal.ipynb #b5d2a9f3
-BAND, STEP = (
-    0.1,
-    0.05,
-)  # in log precision, and in standard errors; a mean's error is then about 0.001 of its sd
+# In log precision, and in standard errors; a mean's error is then about 0.001 of its sd.
+BAND = 0.1
+STEP = 0.05
 
 
 def _to_lattice(count: Floats, exposure: Floats, least: float) -> tuple[Floats, Floats]:

@@ -145,10 +145,8 @@ def _take_share(count: Indices, units: Indices, share: float, rng: np.random.Gen
     source = np.repeat(np.flatnonzero(~crowded), units[~crowded])
     parts = [(source, rng.binomial(count[source], share), np.ones(len(source), np.int64))]
     for size in np.unique(count[crowded]):
-        rows, chance = (
-            np.flatnonzero(crowded & (count == size)),
-            stats.binom.pmf(range(size + 1), size, share),
-        )
+        rows = np.flatnonzero(crowded & (count == size))
+        chance = stats.binom.pmf(range(size + 1), size, share)
         tally = rng.multinomial(units[rows], chance / chance.sum())
         row, outcome = np.nonzero(tally)
         parts.append((rows[row], outcome, tally[row, outcome]))

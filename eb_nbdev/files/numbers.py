@@ -47,9 +47,8 @@ def text_of(cells: pd.Series) -> pa.Array:
 def matching(cells: pd.Series | pd.DataFrame, pattern: str) -> NDArray[np.bool_]:
     """Which rows have a cell of text that matches `pattern`."""
     columns = [cells] if isinstance(cells, pd.Series) else [column for _, column in cells.items()]
-    text = pa.chunked_array(
-        map(text_of, columns), pa.large_string()
-    ).combine_chunks()  # so the pattern is compiled once
+    # One array, so that the pattern is compiled once.
+    text = pa.chunked_array(map(text_of, columns), pa.large_string()).combine_chunks()
     found = np.array(pc.match_substring_regex(text, pattern).fill_null(False), bool)
     return np.asarray(found.reshape(len(columns), len(cells)).any(0))
 
@@ -113,9 +112,8 @@ def read_both_ways(cells: pd.Series, marks: Sequence[str] = ()) -> Readings:
         blank = np.isnan(stored)
     elif (other := np.array(text.is_null()) & ~(blank := cells.isna().to_numpy())).any():
         stored[other] = pd.to_numeric([str(cell) for cell in values_of(cells[other])], errors="coerce")
-    code, distinct = pd.factorize(
-        pd.arrays.ArrowStringArray(text), use_na_sentinel=False
-    )  # each is parsed once
+    # Each distinct text is parsed once.
+    code, distinct = pd.factorize(pd.arrays.ArrowStringArray(text), use_na_sentinel=False)
     text = pc.utf8_trim_whitespace(pa.array(distinct))
     withheld, missing = (
         np.array(pc.is_in(pc.utf8_lower(text), pa.array(signs)))[code]

@@ -142,10 +142,8 @@ def frame_of(columns: Record, design: Mapping[str, bool], names: pd.Index) -> pd
 def restore_variation(record: Record, family: Family) -> Variation:
     """A variation."""
     variances = numbers([record[name] for name in Variation._fields[:4]], 4, least=1e-300, most=1e4)
-    persistence, centre = (
-        numbers(record["persistence"], least=1e-9, most=1 - 1e-12),
-        numbers(record["centre"], least=-200, most=200),
-    )
+    persistence = numbers(record["persistence"], least=1e-9, most=1 - 1e-12)
+    centre = numbers(record["centre"], least=-200, most=200)
     kinds = numbers(record["kinds"], 3, -1, least=-100, most=1e4)
     origin, unit = numbers(record["scale"]["origin"]), numbers(record["scale"]["unit"], least=1e-100)
     numbers(kinds[::2], 2, -1, least=1e-300), numbers(kinds[0].sum(), least=0.999, most=1.001)
@@ -193,10 +191,8 @@ def restore_history(record: Record, family: Family, names: pd.Index, graph: Grap
     terms = Terms(*designs, float(numbers(about["cycle"], least=0)), numbers(about["times"], -1))
     for positive in (np.diff(terms.times), np.diff(levels.times), levels.error):
         numbers(positive, -1, least=1e-300)
-    size, variation = (
-        sum(block.size for block in terms.blocks),
-        restore_variation(record["variation"], family),
-    )
+    size = sum(block.size for block in terms.blocks)
+    variation = restore_variation(record["variation"], family)
     memory = restore_memory(record["memory"], terms.now, variation.kinds.shape[1], names)
     lift, usual_size = (float(numbers(usual[name], least=-300, most=300)) for name in ("lift", "size"))
     ahead, behind = (None if each is None else restore_correction(each) for each in record["corrections"])
@@ -219,13 +215,11 @@ def restore_history(record: Record, family: Family, names: pd.Index, graph: Grap
 def restore_latest(record: Record, history: History, method: str, exposed: bool) -> Fitted:
     """The latest rates of a history's units. Their prior is made afresh, so a stand-in names the family."""
     size, family = len(history.names), history.scale.family
-    count, exposure = (
-        numbers(record["count"], size, least=0 if family.whole else -LARGEST),
-        numbers(record["exposure"], size, least=0),
-    )
-    units, estimate = (
-        units_for(count, exposure, family, history.names),
-        Estimate(prior=Prior(weights=[1], means=[0.5], dispersions=[0], family=family.name), method=method),
+    count = numbers(record["count"], size, least=0 if family.whole else -LARGEST)
+    exposure = numbers(record["exposure"], size, least=0)
+    units = units_for(count, exposure, family, history.names)
+    estimate = Estimate(
+        prior=Prior(weights=[1], means=[0.5], dispersions=[0], family=family.name), method=method
     )
     rates = Settled.restore(record, own=units.position, estimate=estimate, pooled_rate=1.0).rates
     baseline = numbers(

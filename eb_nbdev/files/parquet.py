@@ -22,10 +22,8 @@ from .limits import CELLS, COLUMNS, UNPACKED
 from .numbers import values_of
 
 # %% ../../nbs/files/parquet.ipynb #45cefcaa
-_VIEWS = {
-    pa.string_view(): pa.large_string(),
-    pa.binary_view(): pa.large_binary(),
-}  # pandas cannot index a view
+# pandas cannot index a view.
+_VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

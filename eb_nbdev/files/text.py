@@ -61,12 +61,8 @@ def unpacked(file: BinaryIO) -> bytes:
 
 # %% ../../nbs/files/text.ipynb #2780f9b4
 _USUAL = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the middle two start with a byte-order mark
-_WIDE = [
-    "utf_16",
-    "utf_16_be",
-    "utf_16_le",
-    "utf_32",
-]  # without the mark, these are only likely if many bytes are zero
+# Without the mark, these are only likely if many bytes are zero.
+_WIDE = ["utf_16", "utf_16_be", "utf_16_le", "utf_32"]
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]|[A-Za-z][\x80-\x8f\x9c\x9d\x9f][a-z]")
 _NAME_IT = "Name its encoding with --encoding, such as cp1250, cp1251, mac_roman or shift_jis"
 _NOT_TEXT = "The file is damaged, or is not CSV, TSV, xlsx or Parquet. If it is an archive, unpack it"
@@ -78,9 +74,8 @@ def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]
     if encoding is None:
         known = _WIDE if (head := data[:4000].rstrip(b"\0")).count(0) > len(head) / 8 else _USUAL
         matches = from_bytes(data, cp_isolation=known, threshold=np.inf, preemptive_behaviour=False)
-        found = min(
-            matches, key=lambda match: match.encoding == "cp1252", default=None
-        )  # valid Unicode is no accident
+        # Valid Unicode is no accident.
+        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
         if found is None:
             raise InputError(f"{_NOT_TEXT}. If it is text: {_NAME_IT}")
         if (encoding := found.encoding) == "cp1252" and _NOT_WESTERN.search(data):

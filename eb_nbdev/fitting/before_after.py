@@ -85,11 +85,9 @@ def _prior_error(fitted: Fitted, rows: Indices, future: Floats) -> float:
     """The variance of the treated units' expected total that comes from learning the prior."""
     if not fitted.model.estimate.learned or not fitted.baseline.all():
         return 0.0
-    units, mean, variance = (
-        fitted.units.frequency,
-        fitted.mean / fitted.baseline,
-        (fitted.posterior.sd / fitted.baseline) ** 2,
-    )
+    units = fitted.units.frequency
+    mean = fitted.mean / fitted.baseline
+    variance = (fitted.posterior.sd / fitted.baseline) ** 2
     information = np.cov([mean, mean**2 + variance], aweights=units, bias=True) * fitted.origin.units
     pull = np.array([variance, 2 * mean * variance])[:, rows] @ (future * fitted.baseline[rows])
     return float(pull @ np.linalg.pinv(information, rcond=1e-8) @ pull)
@@ -98,10 +96,8 @@ def _prior_error(fitted: Fitted, rows: Indices, future: Floats) -> float:
 def _evaluation(events: float, expected: float, doubts: Floats, level: float) -> tuple[float, ...]:
     """The ratio, its standard error and its interval. `doubts` is V / pi^2, without and with the prior's error."""
     own, whole = np.maximum(doubts, 1e-12)
-    ratio, se = (
-        events / expected / (1 + own),
-        np.sqrt(max(events, 1) + events**2 * own) / expected / (1 + own) ** 2,
-    )
+    ratio = events / expected / (1 + own)
+    se = np.sqrt(max(events, 1) + events**2 * own) / expected / (1 + own) ** 2
     lower, upper = (events + 0.5) / expected * special.fdtri(2 * events + 1, 2 / whole, tails(level))
     return float(ratio), float(se), float(min(lower, ratio)), float(upper)
 
@@ -120,11 +116,9 @@ def before_after(
     """
     fitted, labels = inside(fit), index_of(counts_after)
     rows, family = _treated(fitted.units, counts_after), fitted.units.table.family.base
-    count, exposure, units = (
-        fitted.units.count[rows],
-        fitted.units.exposure[rows],
-        fitted.units.frequency[rows],
-    )
+    count = fitted.units.count[rows]
+    exposure = fitted.units.exposure[rows]
+    units = fitted.units.frequency[rows]
     given = exposure if exposure_after is None else _for_units(exposure_after, labels)
     after = units_of(counts_after, given, covariates=_for_units(covariates, labels), family=family)
     if not (family.whole and after.table.family.complete):

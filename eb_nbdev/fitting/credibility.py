@@ -42,11 +42,9 @@ def bonus_malus(
         claims: The table's columns: numbers of claims in that time.
         baseline: The rate expected of a newcomer. By default, that of the fit's average unit.
     """
-    fitted, rows, columns = (
-        inside(fit),
-        pd.Index(list(years), name="years"),
-        pd.Index(list(claims), name="claims"),
-    )
+    fitted = inside(fit)
+    rows = pd.Index(list(years), name="years")
+    columns = pd.Index(list(claims), name="claims")
     prior, exposure, count = fitted.prior, check_exposure(rows), check_whole(columns, "Claims")
     if prior.family != POISSON:
         raise InputError("A bonus-malus table is for a fit of counts with exposures")

@@ -255,10 +255,8 @@ def rehearse(fit: Paneled) -> None:
         )
         needs, mean = [*traits], rates.posterior.mean
     else:
-        needs, mean = (
-            [*model.traits, *(model.within.design.needs if model.within else [])],
-            model.posterior.mean,
-        )
+        needs = [*model.traits, *(model.within.design.needs if model.within else [])]
+        mean = model.posterior.mean
         agree = len(fit.periods) == (fit.calendar is not None)
     if not (agree and sorted(needs) == sorted(map(str, fit.roles.covariates)) and np.isfinite(mean).all()):
         raise InputError("its panel's parts do not belong together")

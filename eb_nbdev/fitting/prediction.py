@@ -121,10 +121,8 @@ def predict_known(fitted: Fitted, exposure: Any) -> Prediction:
 # %% ../../nbs/fitting/prediction.ipynb #4f1f6ce3
 def predict_new(fitted: Fitted, exposure: Any, covariates: Any) -> Prediction:
     """Units with no history, over an `exposure`: one number, or one for each."""
-    future, index = (
-        _to_come(fitted, np.atleast_1d(1.0 if exposure is None else exposure), None),
-        index_of(exposure),
-    )
+    future = _to_come(fitted, np.atleast_1d(1.0 if exposure is None else exposure), None)
+    index = index_of(exposure)
     if covariates is not None and not np.ndim(exposure):
         covariates = covariate_frame(covariates)
         future, index = np.repeat(future, len(covariates)), covariates.index

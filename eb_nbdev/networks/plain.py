@@ -125,10 +125,8 @@ def plain_prior(
     steps = np.arange(firsts.min(), _LAST_STEP + 1)
     dispersions = np.exp(steps / 2) * unit if is_signed(family) else np.exp(steps / 2)
     means, profile = _profile(family, rows, dispersions)
-    doubt, usual = (
-        _doubt(family, rows, means, dispersions),
-        means[np.arange(len(means)), profile.argmax(axis=1), None],
-    )
+    doubt = _doubt(family, rows, means, dispersions)
+    usual = means[np.arange(len(means)), profile.argmax(axis=1), None]
     scale = typical * family.variance(usual, unit) / family.noise(usual, family.variance(usual, unit))
     events = 1 + np.vecdot(frequency, count)
     if first_edition := edition == 1 and family == POISSON:

@@ -179,9 +179,8 @@ def _start(weights: Weights, evidence: Evidence, squares: Array, unused: Array) 
     for _ in range(2):
         log_w = _log_shares(log_w + xp.log(_fit(evidence, _exp(log_w))[1] + 1e-4))
     seen = _by_token(kernels, evidence.place[..., :6], evidence.summary[:, None], evidence.place[..., 6:])
-    return log_w, linear(
-        weights, "embed", seen[..., : weights["embed.weight"].shape[1]]
-    )  # as many as it knows
+    # A network of the first edition knows only the first features.
+    return log_w, linear(weights, "embed", seen[..., : weights["embed.weight"].shape[1]])
 
 # %% ../../nbs/networks/prior_network.ipynb #d465e4fe
 def rounds(weights: Weights, evidence: Evidence) -> Iterator[tuple[Array, Array]]:

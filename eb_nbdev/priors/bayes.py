@@ -150,10 +150,8 @@ def _spread_over(low: Floats, high: Floats, exposure: Floats, kernel: Floats, fa
         np.maximum(np.floor((1 + span[:, None]) ** steps) - 1, np.arange(len(steps))), span[:, None]
     )
     edges[:, -1] = span
-    x, given = (
-        first[:, None] + (edges[:, 1:] + edges[:, :-1] - 1) / 2,
-        (exposure[:, None], *kernel[..., None]),
-    )
+    x = first[:, None] + (edges[:, 1:] + edges[:, :-1] - 1) / 2
+    given = (exposure[:, None], *kernel[..., None])
     weight = scaled(family.log_likelihood(x, *given))[0] * np.diff(edges)
     return Mixtures.from_dense(weight, *family.update(x, *given), family=family)
 

@@ -106,10 +106,9 @@ def rescaled(rates: Mixtures, factor: ArrayLike) -> Mixtures:
 # %% ../../nbs/priors/components.ipynb #48861823
 def tail(rates: Mixtures, rate: ArrayLike, *, upper: bool) -> Floats:
     """The probability of exceeding each row's `rate` if `upper`, and otherwise of not exceeding it."""
-    at, (least, most) = (
-        rates.spread(rate),
-        rates.family.extent(rates.location, rates.dispersion, 40),
-    )  # to 1e-17
+    # Beyond this extent a kernel has 1e-17 of its mass.
+    at = rates.spread(rate)
+    least, most = rates.family.extent(rates.location, rates.dispersion, 40)
     value, near = ((rates.location > at) == upper).astype(float), np.flatnonzero((least < at) & (at < most))
     value[near] = rates.family.tail(at[near], rates.location[near], rates.dispersion[near], upper=upper)
     return np.minimum(rates.average(value), 1)
@@ -137,10 +136,8 @@ def count_pmf(rates: Mixtures, count: ArrayLike, exposure: ArrayLike) -> Floats:
 
 def count_cdf(rates: Mixtures, count: ArrayLike, exposure: ArrayLike) -> Floats:
     """The probability of each row's `count` or fewer at its `exposure`."""
-    kernels, beyond = (
-        (rates.spread(exposure), rates.location, rates.dispersion),
-        rates.spread(count) + rates.family.whole,
-    )
+    kernels = (rates.spread(exposure), rates.location, rates.dispersion)
+    beyond = rates.spread(count) + rates.family.whole
     return (1 - rates.average(rates.family.count_tail(beyond, *kernels))).clip(0, 1)
 
 # %% ../../nbs/priors/components.ipynb #d1a2009b

@@ -55,9 +55,8 @@ def _flow(rates: Floats, max_rate: float) -> Floats:
             break
         slope = -2 * (p * error) @ (share * error).T / mmse
         step = np.linalg.solve(np.diag(np.abs(excess) + 1e-3 * excess.max()) - slope, excess)
-        step = np.where(
-            share.max(axis=1) < 1e-12, np.maximum(step, 0), step
-        )  # the dead need not sink further
+        # The dead need not sink further.
+        step = np.where(share.max(axis=1) < 1e-12, np.maximum(step, 0), step)
         log_w += np.clip(step, -1, 1)
     return log_w
 

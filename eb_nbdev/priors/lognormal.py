@@ -102,10 +102,8 @@ def kernels_of(blend: Blend) -> Mixtures:
     """Gamma kernels with the blend's means, and nearly its shapes."""
     weight, log_mean, variance, dispersion = np.transpose(np.broadcast_arrays(*blend), (0, 2, 1))
     size = (variance > NARROW + dispersion / 8) * (1 + (variance > WIDE))
-    apart, (points, shares) = (
-        (size > 0) * np.minimum(variance, 2 / 3 * (variance + dispersion)),
-        SPREADS.transpose(1, 0, 2),
-    )
+    apart = (size > 0) * np.minimum(variance, 2 / 3 * (variance + dispersion))
+    points, shares = SPREADS.transpose(1, 0, 2)
     live = (weight > SLIGHT)[..., None] & (shares > 0)[size]
     row, part, point = np.nonzero(live)
     at, size = (row, part), size[row, part]

@@ -146,9 +146,8 @@ def _arrange(prior: _Rates, weights: Floats, means: Floats, dispersions: Floats)
     order, weights = means.argsort(kind="stable"), weights / total
     order = order[weights[order] > 0]
     prior.weights, prior.means = weights[order], means[order]
-    prior.dispersions = dispersions[order] * (
-        prior.family.variance(prior.means, 1.0) > 0
-    )  # a gamma at 0 is an atom
+    # A gamma at 0 is an atom.
+    prior.dispersions = dispersions[order] * (prior.family.variance(prior.means, 1.0) > 0)
 
 # %% ../../nbs/priors/mixture.ipynb #0b7d76fa
 class Prior(_Counts):

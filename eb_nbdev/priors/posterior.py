@@ -142,9 +142,8 @@ SLICES = 10  # with eight, the tail probabilities are no longer right to a few t
 
 class _Outline(_AboutCounts):
     def __init__(self, whole: _AboutRates, level: float) -> None:
-        reach = (
-            special.ndtri(tails(level)[1]) + 1
-        )  # the slices go one normal deviate beyond the interval's ends
+        # The slices go one normal deviate beyond the interval's ends.
+        reach = special.ndtri(tails(level)[1]) + 1
         edges = np.concatenate([[0], special.ndtr(np.linspace(-reach, reach, SLICES - 1)), [1]])
         self._slices = whole._rates(lambda rates: components.slices(rates, edges))  # noqa: SLF001
         self._weight, self._family = np.diff(edges), whole.mixtures(np.arange(1)).family

@@ -47,11 +47,9 @@ def plot_path(
     unit, fitted = panel.latest.mean.idxmax() if unit is None else unit, inside(panel.latest)
     path, ax = panel.path(unit, future, level), axes(ax)
     place, rate = _places(ax, path.index), per * path[fitted.units.table.family.words.rate].to_numpy()
-    low, high, ahead = (
-        per * path.lower.to_numpy(),
-        per * path.upper.to_numpy(),
-        path.is_forecast.to_numpy(bool),
-    )
+    low = per * path.lower.to_numpy()
+    high = per * path.upper.to_numpy()
+    ahead = path.is_forecast.to_numpy(bool)
     ax.plot(place, per * path.baseline, ":", color="grey", label="baseline")
     ax.fill_between(place[~ahead], low[~ahead], high[~ahead], alpha=0.25, linewidth=0)
     ax.plot(place[~ahead], rate[~ahead], "C0.-", label=f"estimate, {100 * level:g}% band")

@@ -138,10 +138,8 @@ def _draw_limits(ax: Axes, family: Family, rate: float, exposure: Floats, per: f
     grid = np.unique(np.ceil(grid)) if family.bounds[1] == 1 else grid  # trials are whole
     for share, style in ((0.95, "--"), (0.998, ":")):
         for q in ((1 - share) / 2, (1 + share) / 2):
-            label, limit = (
-                f"{100 * share:g}% by chance" if q > 0.5 else None,
-                _chance_limit(family, rate, grid, q),
-            )
+            label = f"{100 * share:g}% by chance" if q > 0.5 else None
+            limit = _chance_limit(family, rate, grid, q)
             ax.plot(
                 family.shown(0 * grid, grid)[1], per * limit, style, color="0.35", linewidth=1, label=label
             )
@@ -160,12 +158,10 @@ def plot_funnel(
     elif fitted.model.relative:
         centre = fitted.units.table.pooled_rate
     fitted = inside(fit)
-    size, raw, shown, picked = (
-        np.asarray(fit.exposure),
-        per * fitted.units.raw,
-        points(fitted),
-        points(fitted, marked),
-    )
+    size = np.asarray(fit.exposure)
+    raw = per * fitted.units.raw
+    shown = points(fitted)
+    picked = points(fitted, marked)
     _draw_limits(ax, family, centre, fitted.units.table.observed().exposure, per)
     ax.plot(size[shown], raw[shown], ".", alpha=0.6, markersize=5, rasterized=len(shown) > 500)
     if len(picked):

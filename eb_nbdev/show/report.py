@@ -114,10 +114,8 @@ MOST_EFFECTS = 6
 # %% ../../nbs/show/report.ipynb #3fe3ac54
 def _pictures(sheet: Sheet, number: int) -> dict[str, Picture]:
     group, rows, frame = sheet.done.groups[number], sheet.rows[sheet.rows.group == number], sheet.done.frame
-    fitted, everyone = (
-        inside(group.units),
-        rows.set_index("at").reindex(range(len(inside(group.units).units))),
-    )
+    fitted = inside(group.units)
+    everyone = rows.set_index("at").reindex(range(len(inside(group.units).units)))
     fit = Fit(
         replace(fitted, units=replace(fitted.units, index=pd.Index(everyone.name.fillna(""), name="unit")))
     )
@@ -152,10 +150,8 @@ def _effects(group: Group) -> dict[str, Picture]:
 # %% ../../nbs/show/report.ipynb #44842731
 def _sections(sheet: Sheet, top: int) -> list[Section]:
     grouped, largest = len(sheet.done.groups) > 1, int(sheet.rows.groupby("group").units.sum().idxmax())
-    pictures, text = (
-        _pictures(sheet, largest),
-        f"These are of the largest group, {sheet.group(largest)}." * grouped,
-    )
+    pictures = _pictures(sheet, largest)
+    text = f"These are of the largest group, {sheet.group(largest)}." * grouped
     model_fit = [pictures.pop("rootogram")] if "rootogram" in pictures else []
     sections = [_list(sheet, top)]
     sections += [

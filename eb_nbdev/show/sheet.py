@@ -103,10 +103,8 @@ def _units(group: Group, done: Analysis) -> pd.DataFrame:
             name: results[name] / (spec.per or 1) for name in ("rate", "lower", "upper") if name in results
         }
     else:
-        results, rates = (
-            results.filter(_OF_UNITS),
-            {k: v[known] for k, v in fitted.summary(spec.level).items()},
-        )
+        results = results.filter(_OF_UNITS)
+        rates = {k: v[known] for k, v in fitted.summary(spec.level).items()}
     data = {
         "count": group.units.counts,
         "exposure": group.units.exposure,
@@ -147,11 +145,9 @@ class Sheet:
 # %% ../../nbs/show/sheet.ipynb #12e74b11
 def sheet_of(done: Analysis, label: Any = None) -> Sheet:
     """The sheet for a job, with the units named by the column `label`."""
-    spec, names, family = (
-        done.spec,
-        names_of(done.frame, done.spec, label),
-        inside(done.groups[0].units).units.table.family,
-    )
+    spec = done.spec
+    names = names_of(done.frame, done.spec, label)
+    family = inside(done.groups[0].units).units.table.family
     rows = pd.concat(
         [_units(group, done).assign(group=at) for at, group in enumerate(done.groups)], ignore_index=True
     )

@@ -20,10 +20,8 @@ def _data(fitted: Fitted) -> dict[str, str]:
     if fitted.learned_from is not None:
         found["prior learned from"] = f"{fitted.origin.units:,.0f} units"
     if len(table):
-        noun, counted = (
-            "events" if table.family.base == POISSON else "successes",
-            table.family.whole and table.family.complete,
-        )
+        noun = "events" if table.family.base == POISSON else "successes"
+        counted = table.family.whole and table.family.complete
         found["data"] = f"{table.n:,.0f} units" + (
             f" with {table.frequency @ table.count:,.0f} {noun}" if counted else ""
         )

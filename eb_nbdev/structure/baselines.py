@@ -140,10 +140,8 @@ class Baselines(_Regressions):
         together = covariance.of(sparse.csr_array(((frequency * pull) @ matrix)[None]))[0]
         where = dict(zip(self.regression.variances, spans(self.design.blocks), strict=True))
         for each in self.design.categories:
-            unseen, column = (
-                each.codes(frame[each.name]) == len(each.levels),
-                where[f"levels of {each.name}"].stop - 1,
-            )
+            unseen = each.codes(frame[each.name]) == len(each.levels)
+            column = where[f"levels of {each.name}"].stop - 1
             sums = np.bincount(pd.factorize(frame[each.name][unseen])[0], (frequency * pull)[unseen])
             together -= covariance.diagonal[column] * (sums.sum() ** 2 - sums @ sums)
         return max(float(together - frequency * pull**2 @ covariance.of(matrix)), 0.0)

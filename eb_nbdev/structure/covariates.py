@@ -89,9 +89,8 @@ def row_hashes(design: Design, frame: pd.DataFrame, units: Units) -> NDArray[np.
     fraction, exponent = np.frexp(
         np.column_stack([units.count, units.exposure, units.frequency, *columns.values()])
     )
-    data = (
-        np.ldexp(np.round(fraction * 2**20), exponent) + 0.0
-    )  # six figures, which survive a trip through a file
+    # Six figures, which survive a trip through a file.
+    data = np.ldexp(np.round(fraction * 2**20), exponent) + 0.0
     hashes = pd.util.hash_pandas_object(pd.DataFrame(data), index=False).to_numpy()
     return np.where(units.exposure * units.frequency > 0, hashes, np.uint64(0))
 

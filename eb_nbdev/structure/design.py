@@ -161,9 +161,8 @@ def curve_of(name: str, values: Floats, share: Floats) -> Curve | None:
     basis, size = splines(knots, distinct), len(knots) + 2
     gram = (basis.T @ sparse.diags_array(share) @ basis).toarray()
     centres = np.convolve(np.pad(knots - knots[0], 2, mode="edge"), np.ones(3) / 3, mode="valid")
-    line = np.column_stack(
-        [np.ones(size), centres / centres[-1]]
-    )  # the B-splines' coefficients of 1 and of x
+    # The B-splines' coefficients of 1 and of x.
+    line = np.column_stack([np.ones(size), centres / centres[-1]])
     mix = np.linalg.pinv(np.diff(np.eye(size), 2, axis=0))
     mix -= line @ np.linalg.solve(line.T @ gram @ line, line.T @ gram @ mix)
     return Curve(name, knots, mix / np.sqrt(np.trace(mix.T @ gram @ mix)))

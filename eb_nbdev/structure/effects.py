@@ -88,9 +88,8 @@ def coefficients_of(design: Design, regression: Regression) -> pd.DataFrame:
     nothing = np.zeros(sum(block.size for block in design.blocks))
     slopes = np.zeros((len(design.numbers), len(nothing)))
     slopes[:, 1 : 1 + design.whiten.shape[1]] = design.whiten
-    origin = (
-        np.eye(1, len(nothing))[0] - design.centre @ slopes
-    )  # every number at 0, and then the first levels
+    # Every number at 0, and then the first levels.
+    origin = np.eye(1, len(nothing))[0] - design.centre @ slopes
     found = {}
     for name, slope in zip(design.numbers, slopes, strict=True):
         coefficient, se = contrast(regression, sparse.csr_array(slope[None]), nothing)

@@ -132,10 +132,9 @@ def climb(variances: Floats, slope: Slope) -> Floats:
     return np.maximum(np.where(step > 0, variances + step, lowered), slope.floor)
 
 # %% ../../nbs/structure/evidence.ipynb #1b358463
-FEW_DRAWS, MANY_DRAWS = (
-    16,
-    128,
-)  # the evidence sums over coefficients, whereas each row's variance stands alone
+# The evidence sums over coefficients, whereas each row's variance stands alone.
+FEW_DRAWS = 16
+MANY_DRAWS = 128
 
 
 def membership(blocks: Sequence[Block]) -> Floats:
@@ -210,10 +209,8 @@ def regress_normal(
     search = Search(1.0 if start is None else list(start.variances.values()), blocks)
     for _ in range(steps):
         equations = Equations(gram, joint_root(blocks, search.variances), layout)
-        beta, determined = (
-            equations.solve(moment[:, None])[:, 0],
-            uncertainty(equations, noise, FEW_DRAWS, seed)[1],
-        )
+        beta = equations.solve(moment[:, None])[:, 0]
+        determined = uncertainty(equations, noise, FEW_DRAWS, seed)[1]
         if settled := search.settled(block_slope(equations, member, beta, search.variances, determined)[0]):
             break
     covariance, determined = uncertainty(equations, noise, MANY_DRAWS, seed)
@@ -323,8 +320,6 @@ def regress(
             if settled := search.settled(slope, gain):
                 break
     covariance, determined = problem.uncertainty(equations, weight, MANY_DRAWS, seed)
-    variances, effective = (
-        by_block(blocks, search.variances[:-1]),
-        by_block(blocks, determined @ problem.member),
-    )
+    variances = by_block(blocks, search.variances[:-1])
+    effective = by_block(blocks, determined @ problem.member)
     return Regression(beta, covariance, variances, effective, float(search.variances[-1]), settled)

@@ -191,11 +191,10 @@ def _regressed(
     return fit.level + found @ typical[q], found[:, :q] @ spread, unsure
 
 # %% ../../nbs/structure/factors.ipynb #b26ddd6b
-STEPS, DAMPING, STRIDE = (
-    8,
-    0.8,
-    0.6,
-)  # all the stand-ins and variances move at once, so each moves only part way
+# All the stand-ins and variances move at once, so each moves only part way.
+STEPS = 8
+DAMPING = 0.8
+STRIDE = 0.6
 
 
 def learn_factors(vectors: Vectors, pooled: Floats) -> Factors:

@@ -102,10 +102,8 @@ class _Evidence(_Rates):
 
     def credibility(self, units: Units) -> Floats:
         """The weight that the best straight-line estimate puts on each row's own rate."""
-        between, within = (
-            self.standardised(units).exposure * self.prior.sd**2,
-            self.prior.family.noise(self.prior.mean, self.prior.sd**2),
-        )
+        between = self.standardised(units).exposure * self.prior.sd**2
+        within = self.prior.family.noise(self.prior.mean, self.prior.sd**2)
         return np.asarray(between / np.maximum(between + within, 1e-300))
 
 # %% ../../nbs/structure/model.ipynb #e9a5410a

@@ -125,10 +125,8 @@ EXTRA_UNITS = 20.0  # added to each column
 def _best_shares(likelihood: Floats, guess: Floats, extra: float) -> Floats:
     """For a likelihood (views, counts), with `extra` counts that are divided as the `guess` is."""
     views, counts = likelihood.shape
-    likelihood, frequency = (
-        np.hstack([likelihood, np.eye(views)]),
-        np.append(np.ones(counts), extra * guess + 1e-3),
-    )
+    likelihood = np.hstack([likelihood, np.eye(views)])
+    frequency = np.append(np.ones(counts), extra * guess + 1e-3)
     frequency /= frequency.sum()
     shares = em_weights(likelihood, frequency, np.full(views, 1 / views), 10)
     for _ in range(20):
@@ -141,9 +139,8 @@ def _best_shares(likelihood: Floats, guess: Floats, extra: float) -> Floats:
 def _shares(logs: Floats) -> Floats:
     """From log probabilities (columns, units, views) to shares (columns, views)."""
     likelihood, views = scaled(logs)[0], logs.shape[2]
-    even = (
-        np.append([1, 1], np.full(views - 2, 1 / max(views - 2, 1))) / 3
-    )  # alone, factors, and all the clusters
+    # A third each for going alone, the factors, and all the clusters.
+    even = np.append([1, 1], np.full(views - 2, 1 / max(views - 2, 1))) / 3
     common = _best_shares(likelihood.reshape(-1, views).T, even, EVEN_UNITS)
     return np.array([_best_shares(column.T, common, EXTRA_UNITS) for column in likelihood])
 

@@ -91,11 +91,9 @@ def as_ratios(model: Model, units: Units) -> tuple[Model, Units]:
         raise InputError(
             "Only a fit of counts with exposures has ratios. Compare each row with its `baseline` instead"
         )
-    estimate, pooled, baseline = (
-        model.estimate,
-        model.pooled_rate,
-        model.baseline(units) if len(units) else np.ones(0),
-    )
+    estimate = model.estimate
+    pooled = model.pooled_rate
+    baseline = model.baseline(units) if len(units) else np.ones(0)
     if not (pooled and baseline.all()):
         raise InputError("Every count is zero, so there is no baseline to compare the rates with")
     if not model.relative and (prior := estimate.prior):

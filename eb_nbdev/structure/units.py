@@ -123,10 +123,8 @@ def units_of(
     partial: bool = False,
 ) -> Units:
     """Check and collapse a user's columns. `partial` units teach no prior, so they may all be without exposure."""
-    (table, position), index = (
-        collapse(counts, exposure, frequency, family=family, partial=partial),
-        index_of(counts),
-    )
+    table, position = collapse(counts, exposure, frequency, family=family, partial=partial)
+    index = index_of(counts)
     units = None if frequency is None else check_frequency(frequency, len(position), index)
     traits = None if covariates is None else covariate_frame(covariates, len(position), index)
     return Units(table, position, index, units, traits, exposure is not None)

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..priors.together import summarise
 
 from ..base.checks import Floats
 from ..base.display import readable
@@ -24,6 +23,7 @@ from ..fitting.prediction import Prediction
 from ..fitting.ranking import ranks
 from ..fitting.result import inside
 from ..fitting.totals import combined
+from ..priors.together import summarise
 from .frames import blank, column
 from .groups import Group, fit_frame
 from .spec import Spec
@@ -79,11 +79,9 @@ def as_shown(found: Columns, spec: Spec) -> Columns:
 
 
 def _about_rows(groups: Sequence[Group], spec: Spec) -> Columns:
-    fits, rates, panel = (
-        [inside(group.fit) for group in groups],
-        _rates(groups, spec.level),
-        spec.unit is not None,
-    )
+    fits = [inside(group.fit) for group in groups]
+    rates = _rates(groups, spec.level)
+    panel = spec.unit is not None
     found = rates | _signs(groups) | ({} if panel else {"method": _methods(groups)})
     compared = spec.relative or spec.excess or (not panel and any(fit.model.relative for fit in fits))
     if compared or panel:

@@ -81,10 +81,8 @@ def _thinned(rows: pd.DataFrame, family: Family, folds: int, rng: np.random.Gene
 def _units_held_out(rows: pd.DataFrame, family: Family, folds: int, rng: np.random.Generator) -> _Trial:
     dealt = rng.multinomial(rows[_UNITS].to_numpy(), np.full(folds, 1 / folds))
     source, fold = np.nonzero(dealt)
-    rows, out = (
-        rows.iloc[source].reset_index(drop=True).assign(**{_UNITS: dealt[source, fold]}),
-        fold == np.arange(folds)[:, None],
-    )
+    rows = rows.iloc[source].reset_index(drop=True).assign(**{_UNITS: dealt[source, fold]})
+    out = fold == np.arange(folds)[:, None]
     count, exposure, units = (rows[name].to_numpy() for name in (_COUNT, _EXPOSURE, _UNITS))
     return _Trial(
         rows, family, (count * ~out, exposure * ~out, units * ~out), family, (count * out, exposure * out)
@@ -98,10 +96,8 @@ def _trial(
     check_some(len(frame), len(complete))
     frame = frame.iloc[complete]
     units = unit_maker(frame, spec)(np.arange(len(frame)))
-    data, family = (
-        {_COUNT: units.count, _EXPOSURE: units.exposure, _UNITS: units.frequency.astype(np.int64)},
-        units.table.family,
-    )
+    data = {_COUNT: units.count, _EXPOSURE: units.exposure, _UNITS: units.frequency.astype(np.int64)}
+    family = units.table.family
     rows = pd.DataFrame(
         data | {name: column(frame, name).array for name in (*spec.by, *spec.traits)}, frame.index
     )
@@ -158,10 +154,8 @@ def _log_loss(fitted: Fitted, family: Family, count: Floats, exposure: Floats) -
 
 def _row_losses(fitted: Fitted, family: Family, count: Floats, exposure: Floats) -> Floats:
     """Each row's squared error for each unit of exposure, and its log loss; NaN for one that cannot be had."""
-    fitted, losses = (
-        Fitted(fitted.model, replace(fitted.units, ahead=exposure)),
-        np.full((2, len(count)), np.nan),
-    )
+    fitted = Fitted(fitted.model, replace(fitted.units, ahead=exposure))
+    losses = np.full((2, len(count)), np.nan)
     if family.complete:
         losses[0] = (count - exposure * fitted.mean) ** 2 / np.where(exposure > 0, exposure, 1)
     if fitted.prior_or_none is not None or not family.complete:
@@ -175,10 +169,8 @@ def _losses(trial: _Trial, spec: Spec, bar: Any) -> tuple[Floats, str]:
     for fold, (count, exposure) in enumerate(zip(*trial.held, strict=True)):
         groups, notices = fit_frame(trial.frame(fold), spec)
         for rows, fitted in ((group.rows, inside(group.fit)) for group in groups):
-            losses, scored = (
-                _row_losses(fitted, trial.held_family, count[rows], exposure[rows]),
-                exposure[rows] > 0,
-            )
+            losses = _row_losses(fitted, trial.held_family, count[rows], exposure[rows])
+            scored = exposure[rows] > 0
             totals[:, rows] += np.where(scored, [*losses, exposure[rows]], 0)
             folds[rows] += scored
         texts += [notice.text for notice in notices]
@@ -195,11 +187,9 @@ def _scores(losses: dict[str, Floats], units: Floats) -> pd.DataFrame:
     means = pd.DataFrame(
         {name: loss @ units / units.sum() for name, loss in losses.items()}, ["mse", "log"]
     ).T
-    rmse, best, surest = (
-        np.sqrt(means.mse),
-        means.mse.fillna(np.inf).idxmin(),
-        means.log.fillna(np.inf).idxmin(),
-    )
+    rmse = np.sqrt(means.mse)
+    best = means.mse.fillna(np.inf).idxmin()
+    surest = means.log.fillna(np.inf).idxmin()
     scores = {
         name: {
             "rmse": rmse[name],

@@ -101,9 +101,8 @@ class _Encoding(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):  # type:
     def _levels(self, X: Any) -> Indices:
         codes = self._coder.transform(X)
         sizes = np.array([len(levels) for levels in self.categories_])
-        return np.asarray(
-            np.where(codes < 0, sizes + 1 + codes, codes).T
-        )  # a missing value is the last level
+        # A missing value is the last level.
+        return np.asarray(np.where(codes < 0, sizes + 1 + codes, codes).T)
 
     def _rates(self, levels: Indices, target: Target) -> list[Floats]:
         estimator, columns = estimator_for(self.method), zip(levels, self.categories_, strict=True)

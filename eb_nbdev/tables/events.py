@@ -27,9 +27,8 @@ def _calendar_periods(values: pd.Series, every: str) -> pd.Series:
         raise InputError(f"every must be one of {', '.join(_CALENDAR)}, but is {every!r}")
     days = values
     if values.dtype.kind != "M":
-        text = (
-            values.astype(str).str.strip().str.replace(r"[T ].*|\.0$", "", regex=True)
-        )  # the date without its time
+        # The date without its time.
+        text = values.astype(str).str.strip().str.replace(r"[T ].*|\.0$", "", regex=True)
         days = pd.to_datetime(
             text.where(text.str.count(r"\d") >= _DIGITS[every]), format="ISO8601", errors="coerce"
         )

@@ -192,10 +192,8 @@ def by_default(cells: Cells, models: Sequence[Model], notices: Sequence[Notice],
 def by_estimator(cells: Cells, estimator: JointEstimator, exposed: bool) -> JointFit:
     """The joint fit of a method in d dimensions."""
     vectors, columns = cells.vectors, np.arange(len(cells.columns))
-    found, pooled = (
-        estimator.estimate_vectors(vectors),
-        vectors.count.sum(axis=0) / vectors.exposure.sum(axis=0),
-    )
+    found = estimator.estimate_vectors(vectors)
+    pooled = vectors.count.sum(axis=0) / vectors.exposure.sum(axis=0)
     about: dict[str, Any] = {
         "method": estimator.name,
         "diagnostics": found.diagnostics,

@@ -51,10 +51,8 @@ def simpler(past: Panel, estimator: Estimator) -> dict[str, Posterior]:
         return learn_model(units, estimator).posterior(units)
 
     def raw(rows: Panel) -> Posterior:
-        exposure, pooled = (
-            rows.sums(rows.exposure),
-            np.full(len(rows.names), rows.count.sum() / rows.exposure.sum()),
-        )
+        exposure = rows.sums(rows.exposure)
+        pooled = np.full(len(rows.names), rows.count.sum() / rows.exposure.sum())
         rate = np.divide(rows.sums(rows.count), exposure, out=pooled, where=exposure > 0)
         return Given(Mixtures.from_dense(1, rate[:, None], 0, family=rows.family))
 

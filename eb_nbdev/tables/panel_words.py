@@ -27,10 +27,8 @@ def variation_of(fit: Paneled) -> pd.Series:
     """Each part's share of the differences between units. Without periods, all of them are taken to last."""
     if not isinstance(model := fit.model, History):
         return pd.Series([1.0, 0.0, 0.0], PARTS, name="share")
-    variation, expected = (
-        model.variation,
-        np.sort(model.scale.information(model.memory.exposure, model.scale.level(fit.latest.mean))),
-    )
+    variation = model.variation
+    expected = np.sort(model.scale.information(model.memory.exposure, model.scale.level(fit.latest.mean)))
     typical = expected[expected.cumsum().searchsorted(expected.sum() / 2)]
     parts = np.array([variation.lasting, variation.drifting, variation.accident(typical)])
     return pd.Series(parts / parts.sum(), PARTS, name="share")
@@ -76,19 +74,16 @@ def map_share(fit: Paneled) -> float:
     return resemblance(model.graph, ratio, 1 - unknown)
 
 # %% ../../nbs/tables/panel_words.ipynb #8fff3cd6
-SLIGHT, SHORT = (
-    0.02,
-    4,
-)  # a spread that nobody would notice; periods below which drift and accident look alike
+# A spread that nobody would notice; periods below which drift and accident look alike.
+SLIGHT = 0.02
+SHORT = 4
 
 # %% ../../nbs/tables/panel_words.ipynb #120626bf
 def about_history(fit: Paneled, model: History) -> list[str]:
     """Sentences on what lasts, and on the next period's level."""
     (lasting, drifting, one_off), last = variation_of(fit), period_name(fit.periods.iloc[-1])
-    spread, outlook = (
-        (model.variation.lasting / lasting) ** 0.5,
-        model.levels.outlook(model.levels.times[-1] + 1),
-    )
+    spread = (model.variation.lasting / lasting) ** 0.5
+    outlook = model.levels.outlook(model.levels.times[-1] + 1)
     low, high = outlook.centre - model.levels.fitted[-1] + np.array([-1.645, 1.645]) * outlook.variance**0.5
     link = link_of(fit.roles.family)
     (apart, than), (least, _), (most, to) = (

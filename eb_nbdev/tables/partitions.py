@@ -111,14 +111,11 @@ def _plan(surveys: Sequence[_Survey], spec: Spec) -> _Plan:
     if spec.traits or spec.log_exposure or any(inside(fit).model.relative for fit in spec.earlier):
         share = {key: min(1.0, SAMPLE_ROWS / rows) for key, rows in size.items()}
         buckets = max(buckets, sum(min(rows, SAMPLE_ROWS) for rows in size.values()) // SAMPLE_ROWS)
-    exact = (
-        spec.value is not None and surveys[0].examples[spec.value].dtype.kind in "biuf"
-    )  # text may hold ranges
+    # Text may hold ranges.
+    exact = spec.value is not None and surveys[0].examples[spec.value].dtype.kind in "biuf"
     takes_bins = spec.reuse is not None or getattr(estimator_for(spec.method), "takes_bins", False)
-    buckets, anchor = (
-        min(buckets, len(size)),
-        largest if takes_bins and exact and spec.family.complete else {},
-    )
+    buckets = min(buckets, len(size))
+    anchor = largest if takes_bins and exact and spec.family.complete else {}
     return _Plan({key: at % buckets for at, key in enumerate(size)}, buckets, share, anchor)
 
 # %% ../../nbs/tables/partitions.ipynb #8820c84b
@@ -201,11 +198,9 @@ def _learn(wholes: dict[Any, Any], spec: Spec) -> dict[Any, _Learned]:
 
 # %% ../../nbs/tables/partitions.ipynb #e08d1241
 def _learn_all(frame: Any, spec: Spec, plan: _Plan) -> tuple[dict[Any, _Learned], list[Notice]]:
-    pieces, shared_plan, shared_spec = (
-        _over_partitions(frame, spec, _reduce, plan),
-        _opaque(plan),
-        _opaque(spec),
-    )
+    pieces = _over_partitions(frame, spec, _reduce, plan)
+    shared_plan = _opaque(plan)
+    shared_spec = _opaque(spec)
     wholes = [_sum_up(shared_plan, [piece[bucket] for piece in pieces]) for bucket in range(plan.buckets)]
     buckets = dask.compute(*(dask.delayed(_learn)(whole, shared_spec) for whole in wholes))
     learned = {key: fit for bucket in buckets for key, fit in bucket.items()}
@@ -252,9 +247,8 @@ def _tally(
     tally = pd.Series(units).groupby(_doubt(evidence, spec)).sum()
     if len(tally) > MOST_LEVELS:
         tally = tally.groupby(_rounded_up(tally.index.to_numpy())).sum()
-    return tally, [
-        notice for notice in notices if notice.code != no_baseline(spec).code
-    ]  # that one is the fits'
+    # The notice of no baseline is given once, with the fits.
+    return tally, [notice for notice in notices if notice.code != no_baseline(spec).code]
 
 # %% ../../nbs/tables/partitions.ipynb #3860d358
 def _q_of_doubt(frame: Any, spec: Spec, learned: dict[Any, _Learned]) -> tuple[pd.Series, list[Notice]]:
@@ -298,9 +292,8 @@ def fit_partitions(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
     if spec.ranks:
         raise InputError("Ranks need the table in memory; select the columns and compute them")
     meta = frame._meta  # noqa: SLF001
-    check_free(
-        meta.columns, [spec.prefix + name for name in (spec.family.words.rate, "method")]
-    )  # before the long part
+    # A taken name is refused before the long work starts.
+    check_free(meta.columns, [spec.prefix + name for name in (spec.family.words.rate, "method")])
     surveys = dask.compute(*_over_partitions(frame, spec, _survey))
     learned, notices = _learn_all(frame, spec, _plan(surveys, spec))
     blank = _blank(surveys, spec, learned)

@@ -119,10 +119,8 @@ def _hump(rng: Rng, canvas: Canvas) -> Floats:
 def _humps(rng: Rng, canvas: Canvas) -> Floats:
     """Two to four humps, each between a fifth of the noise and one and a half times it."""
     size, root = rng.integers(2, 5), np.sqrt(canvas.high) - np.sqrt(canvas.low)
-    centres, shares = (
-        np.sqrt(canvas.between(rng.uniform(0.05, 1, size), 0.7)),
-        rng.dirichlet(np.full(size, 3)),
-    )
+    centres = np.sqrt(canvas.between(rng.uniform(0.05, 1, size), 0.7))
+    shares = rng.dirichlet(np.full(size, 3))
     widths = log_uniform(rng, 0.11, 0.6) * rng.uniform(0.7, 1.3, size) * np.clip(1, root / 50, root / 3)
     return canvas.from_cdf(lambda rate: special.ndtr((np.sqrt(rate)[:, None] - centres) / widths) @ shares)
 

@@ -72,16 +72,13 @@ def tallied(tally: Floats, scale: Scale, forecast: Blend, row: Floats) -> Floats
     """Some units' tallies after a `row` each: its count, exposure, baseline, and covariates' level."""
     (count, exposure, baseline, own), (level, variance) = row, scale.merged(forecast)
     expected, foreseen = (scale.information(exposure, each) for each in (baseline, level))
-    events, came = (
-        expected + scale.residual(count, exposure, baseline),
-        foreseen + scale.residual(count, exposure, level),
-    )
+    events = expected + scale.residual(count, exposure, baseline)
+    came = foreseen + scale.residual(count, exposure, level)
     surprise = np.minimum((came - foreseen) ** 2 / (foreseen + variance * foreseen**2 + 1e-300), WILDEST)
     about = np.log(exposure + 1e-300), own, scale.zeros(count, exposure, level, variance), surprise
     new = np.array([1 + 0 * count, events, expected, came, foreseen, count == 0, *about])
-    return np.where(
-        exposure > 0, DISCOUNTS * tally + new[:, None], tally
-    )  # a row without exposure changes nothing
+    # A row without exposure changes nothing.
+    return np.where(exposure > 0, DISCOUNTS * tally + new[:, None], tally)
 
 # %% ../../../nbs/structure/panels/clues.ipynb #39366e1c
 def setting_clues(rows: Setting) -> Clues:
@@ -104,10 +101,8 @@ def past_clues(rows: Setting, tally: Tally, gap: Floats, variation: Variation, u
     size, earlier = (each / np.maximum(tally.rows, 1) for each in (tally.size, tally.level))
     sizes, change = known * (size[::2] - usual_size), known * (level - earlier[1])
     misses = rows.scale.departure(tally.came, tally.foreseen, 0.0, 2.0)[::2]
-    zeros, wild = (
-        (tally.zeros / (tally.rows + 0.5))[1:],
-        np.log((tally.surprise[2] + 2) / (tally.rows[2] + 2)),
-    )
+    zeros = (tally.zeros / (tally.rows + 0.5))[1:]
+    wild = np.log((tally.surprise[2] + 2) / (tally.rows[2] + 2))
     career = (
         ~known,
         np.log1p(tally.rows[2]),

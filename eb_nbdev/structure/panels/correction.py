@@ -25,9 +25,8 @@ from .variation import ENOUGH, NUDGE, uphill
 
 # %% ../../../nbs/structure/panels/correction.ipynb #00fbf05e
 WIDEST = 30.0  # a variance or dispersion beyond which nearly all the probability is at zero
-View = Callable[
-    [Blend, Floats, Floats], Blend
-]  # from a forecast, and the moves of its log mean and log variance
+# From a forecast, and the moves of its log mean and log variance.
+View = Callable[[Blend, Floats, Floats], Blend]
 
 
 def as_lognormals(forecast: Blend, shift: Floats, widening: Floats) -> Blend:
@@ -134,10 +133,8 @@ def fit_view(lessons: Lessons, view: View, blocks: list[Block]) -> tuple[Floats,
         precision = np.repeat(
             [1 / min(each, BOLDEST**2) for each in found.variances.values()], [block.size for block in blocks]
         )
-        step, now = (
-            np.linalg.solve(bend + np.diag(precision), moment) - beta,
-            fit.sum() - precision @ beta**2 / 2,
-        )
+        step = np.linalg.solve(bend + np.diag(precision), moment) - beta
+        now = fit.sum() - precision @ beta**2 / 2
         if (
             step @ (bend @ step + precision * step) < 5 * ENOUGH
             or (higher := uphill(height, beta, step, now)) is None

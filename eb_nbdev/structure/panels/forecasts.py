@@ -61,10 +61,8 @@ def within_units(history: History, panel: Panel, mean: Floats) -> float:
     state, size = history.filter(), len(panel.names)
     lasting, drifting, total, before = np.zeros(size), np.zeros(size), 0.0, min(panel.periods)
     for time, at in panel.periods.items():
-        belief, drifting = (
-            state.at(slice(None), time),
-            drifting * history.variation.persistence ** (time - before),
-        )
+        belief = state.at(slice(None), time)
+        drifting = drifting * history.variation.persistence ** (time - before)
         weight = np.exp(belief.log_weight - np.logaddexp.reduce(belief.log_weight))
         _, variance = history.scale.merged(
             Blend(weight, belief.mean + history.scale.tilt * belief.variance, belief.variance, weight)
@@ -73,11 +71,9 @@ def within_units(history: History, panel: Panel, mean: Floats) -> float:
         counts, squares = (np.bincount(panel.unit[at], mean[at] ** power, size) for power in (1, 2))
         gain = special.exprel(2 * history.scale.tilt * np.minimum(variance, 10))  # from logs to ratios
         total += 2 * counts @ (lasting + drifting) + (counts**2 - squares) @ (gain * variance)
-        lasting, drifting, before = (
-            lasting + counts * gain * (variance - fading),
-            drifting + counts * gain * fading,
-            time,
-        )
+        lasting = lasting + counts * gain * (variance - fading)
+        drifting = drifting + counts * gain * fading
+        before = time
     return max(float(total), 0.0)
 
 # %% ../../../nbs/structure/panels/forecasts.ipynb #a3e43b40
@@ -94,10 +90,8 @@ class Covariances:
         mean = exposure * self.history.scale.family.noise(rate)  # how far a count moves with its level
         if not (total := mean.sum()):
             return 0.0
-        sums, (variance, lasting) = (
-            np.bincount(self.period, mean),
-            np.transpose([each[2:] for each in self.outlooks]),
-        )
+        sums = np.bincount(self.period, mean)
+        variance, lasting = np.transpose([each[2:] for each in self.outlooks])
         later = total - sums.cumsum()
         by_level = variance @ (sums**2 - np.bincount(self.period, mean**2) + 2 * lasting * sums * later)
         row, usual = mean @ self.rows.matrix / total, self.history.usual_row
@@ -111,10 +105,8 @@ def forecast(history: History, future: Panel) -> Rates:
     history, rows = enrolled(history, future)
     times, period = np.unique(future.time, return_inverse=True)
     outlooks = [history.levels.outlook(time) for time in times]
-    level, variances = (
-        np.array([each.centre for each in outlooks]),
-        np.array([each.variances for each in outlooks]),
-    )
+    level = np.array([each.centre for each in outlooks])
+    variances = np.array([each.variances for each in outlooks])
     blend = given_level(history, rows, rows.offsets._replace(level=rows.offsets.level + level[period]))
     baseline = history.scale.rate(
         rows.level + (level + history.scale.tilt * variances[:, 0])[period] + history.lift

@@ -99,10 +99,8 @@ def first_history(panel: Panel, terms: Terms, matrix: sparse.csr_array, found: R
         lift += (step := np.clip(miss / scale.information(panel.exposure, level + lift).sum(), -1, 1))
         if abs(step) < 1e-6:
             break
-    share, size = (
-        scale.information(panel.exposure[last], level[last]) + 1e-300,
-        np.log(panel.exposure[panel.exposure > 0]).mean(),
-    )
+    share = scale.information(panel.exposure[last], level[last]) + 1e-300
+    size = np.log(panel.exposure[panel.exposure > 0]).mean()
     return History(
         terms, found.regression, levels, guess, memory, lift, size, share @ matrix[last] / share.sum()
     )
@@ -166,10 +164,8 @@ class Notes:
         if not self.kept:
             return None
         rows, forecasts, clues = zip(*self.kept, strict=True)
-        panel, forecast = (
-            self.rows.panel.take(np.concatenate(rows)),
-            Blend(*np.concatenate(forecasts, axis=2)),
-        )
+        panel = self.rows.panel.take(np.concatenate(rows))
+        forecast = Blend(*np.concatenate(forecasts, axis=2))
         period = np.repeat(np.arange(len(rows)) % (2 * FOLDS), [*map(len, rows)])
         fold = period if len(rows) > 1 else fold_of_unit[panel.unit]
         return learn_correction(scale, forecast, gathered_clues(clues), panel.count, panel.exposure, fold)

@@ -50,9 +50,8 @@ class Track(NamedTuple):
     def ahead(self, gap: float) -> "Track":
         """The beliefs `gap` steps later, before the walk's own steps."""
         kept, reach = FADE**gap, (1 - FADE**gap) / (1 - FADE)
-        fresh = SLOPE * max(
-            2 * (gap - FADE * reach) / (1 - FADE) - gap - reach**2, 0
-        )  # later changes of slope
+        # The variance that later changes of slope add.
+        fresh = SLOPE * max(2 * (gap - FADE * reach) / (1 - FADE) - gap - reach**2, 0)
         var_level = self.var_level + reach * (2 * self.covariance + reach * self.var_slope) + fresh
         covariance = kept * (self.covariance + reach * self.var_slope) + SLOPE * reach * (FADE - kept)
         var_slope = SLOPE + kept**2 * (self.var_slope - SLOPE)

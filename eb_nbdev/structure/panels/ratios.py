@@ -134,10 +134,8 @@ def on_the_map(model: Model, units: Units, graph: Graph) -> tuple[Units, Floats]
     heard, alone = signals(graph, *departures(model, units))
     columns = {f"neighbours within {reach}": signal for reach, signal in zip(REACHES, heard, strict=True)}
     traits = pd.DataFrame(index=units.index) if units.covariates is None else units.covariates
-    traits, linked = (
-        traits.assign(**columns, **{"neighbours' doubt": alone}),
-        np.sign(np.abs(heard).sum(axis=0)),
-    )
+    traits = traits.assign(**columns, **{"neighbours' doubt": alone})
+    linked = np.sign(np.abs(heard).sum(axis=0))
     return units_for(
         units.count * linked, units.exposure * linked, units.table.family, units.index, traits
     ), linked
@@ -188,10 +186,8 @@ def learn_within(panel: Panel, names: Sequence[str]) -> Within:
     found, family = regress_panel(panel, terms, matrix, own=False), panel.family
     regression = unscaled(found.regression, found.errors.scale)
     rates = family.unlink(matrix @ regression.coefficients)
-    standard, weight = (
-        family.link(np.average(rates, weights=panel.exposure)),
-        panel.exposure * family.noise(rates),
-    )
+    standard = family.link(np.average(rates, weights=panel.exposure))
+    weight = panel.exposure * family.noise(rates)
     return Within(terms.now, regression, float(standard), weight @ matrix / weight.sum())
 
 

@@ -136,10 +136,8 @@ def trial(world: World, units: int, seed: int, without: frozenset[str] = frozens
         past, roles, None if "neighbours" in without else pairs, Recipe(PriorTransformer(), without=without)
     )
     rates, (ahead, exposure, _) = fit.estimates(), forecast_panel(paneled(fit), future)
-    counts, total = (
-        scores_of(ahead.posterior, panel_from(future, roles, None)),
-        Prediction(ahead, exposure).total(),
-    )
+    counts = scores_of(ahead.posterior, panel_from(future, roles, None))
+    total = Prediction(ahead, exposure).total()
     return {
         "rates": float(past.truth.between(rates.lower, rates.upper).mean()),
         "counts": counts["coverage"],

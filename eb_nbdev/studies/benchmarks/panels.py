@@ -86,12 +86,8 @@ def glmmtmb_seconds(rows: pd.DataFrame, most: float) -> tuple[float, bool]:
     with TemporaryDirectory() as folder:
         rows.to_csv(data := Path(folder, "rows.csv"), index=False)
         (script := Path(folder, "fit.R")).write_text(GLMMTMB)
-        limited = [
-            "sh",
-            "-c",
-            f'ulimit -c 0; ulimit -t {int(most) + 4}; exec "$@"',
-            "sh",
-        ]  # 4 s for R's start
+        # 4 s for R's start.
+        limited = ["sh", "-c", f'ulimit -c 0; ulimit -t {int(most) + 4}; exec "$@"', "sh"]
         before = sum(os.times()[2:4])
         done = subprocess.run(
             [*limited, rscript, str(script), str(data)], capture_output=True, text=True, check=False

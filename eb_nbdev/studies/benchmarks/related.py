@@ -118,10 +118,8 @@ def read_periods(folder: str | Path) -> dict[str, Periods]:
 def draw_periods(rows: int, columns: int, seed: int) -> Periods:
     """A simulated data set, with a factor prior and exposures that all differ."""
     rng = np.random.default_rng(seed)
-    rates, exposures = (
-        JOINT_FAMILIES["factors"](rng, columns).sample(rows, rng),
-        rng.lognormal(0, 0.5, (2, rows)),
-    )
+    rates = JOINT_FAMILIES["factors"](rng, columns).sample(rows, rng)
+    exposures = rng.lognormal(0, 0.5, (2, rows))
     return [(rng.poisson(exposure[:, None] * rates).astype(float), exposure) for exposure in exposures]
 
 # %% ../../../nbs/studies/benchmarks/related.ipynb #fc4a29dc

@@ -24,9 +24,8 @@ _ID_COLUMNS = dict.fromkeys(("-9999", "player-additional"), "player_id")
 def _cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     """The text of the columns that we need, indexed by row number."""
     frame = read_cells(path, list(_COLUMNS), [], Reading()).frame
-    ours = [
-        (_COLUMNS | _ID_COLUMNS).get(folded(name).strip(" ▲▼")) for name in frame.columns
-    ]  # an arrow marks the sort
+    # An arrow marks the sort.
+    ours = [(_COLUMNS | _ID_COLUMNS).get(folded(name).strip(" ▲▼")) for name in frame.columns]
     if not set(_COLUMNS.values()) <= set(ours):
         raise InputError(
             f"{path} is not a table of skaters: no row has the headings Player, Tm, Pos, GP and G"

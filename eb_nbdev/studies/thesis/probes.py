@@ -109,9 +109,8 @@ def convergence(network: ThesisNetwork, states: Tensor, tokens: pd.DataFrame) ->
     test, own = tokens["held out"].to_numpy(), decode(network, states[::2]).double().numpy()
     held = tokens[test]
     units, rate = held["N(x)"], held.rate
-    spread = np.average(
-        held.spread, weights=units
-    )  # of the rates that share a count, which no method can see
+    # The spread of the rates that share a count, which no method can see.
+    spread = np.average(held.spread, weights=units)
     variance = np.average((rate - np.average(rate, weights=units)) ** 2, weights=units) + spread
     decoders = {
         "own": list(own),
