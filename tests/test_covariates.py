@@ -113,6 +113,15 @@ def test_a_useless_category_of_five_units_a_level_does_no_harm():
     assert 0.87 < coverage < 0.93 and error < 1.04 * plain
 
 
+def test_thin_levels_are_not_taken_for_counts_that_no_mixture_fits():
+    rng = np.random.default_rng(0)
+    level = rng.integers(5000, size=50_000)
+    counts, traits = rng.poisson(rng.gamma(4, 0.5, 5000)[level]), {"level": pd.Categorical(level)}
+    assert not eb.fit(counts, covariates=traits).notices
+    with pytest.warns(eb.FitWarning, match="No Poisson mixture"):
+        eb.fit(counts // 2 * 2, covariates=traits)
+
+
 def test_thin_levels_keep_the_false_discovery_rate():
     rng, flagged, false = np.random.default_rng(0), 0, 0
     for _ in range(20):

@@ -141,9 +141,8 @@ def _read(estimates: Any, se: Any, labels: Sequence[Any] | None) -> tuple[Floats
     return y / s**2 + 0.0, 1 / s**2  # adding zero turns -0.0 into 0.0
 
 # %% ../../nbs/families/normal.ipynb #b5d2a9f3
-# In log precision, and in standard errors; a mean's error is then about 0.001 of its sd.
-BAND = 0.1
-STEP = 0.05
+BAND = 0.1  # in log precision
+STEP = 0.05  # in standard errors; a mean's error is then about 0.001 of its sd
 
 
 def _to_lattice(count: Floats, exposure: Floats, least: float) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LOG_EXPOSURE', 'ROUND_ABOVE', 'WIDTH_STEP', 'CENTRE_STEP', 'NOTHING_LEFT', 'MODELS', 'traits_of', 'events_of',
            'standardised_by', 'shifted', 'row_hashes', 'checksum_of', 'usual', 'Shapes', 'on_lattice', 'posterior_with',
-           'Regressed', 'regressed', 'Covariates', 'reviewed', 'fixed_baselines', 'FixedRegression']
+           'Regressed', 'regressed', 'Covariates', 'reviewed', 'excused', 'fixed_baselines', 'FixedRegression']
 
 # %% ../../nbs/structure/covariates.ipynb #1d289dc8
 from collections.abc import Mapping, Sequence
@@ -21,6 +21,7 @@ from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.checked import learn_priors
+from ..estimators.chi_square import MISFIT
 from ..estimators.protocol import Estimate, Estimator
 from ..estimators.suitability import TREND_Z, exposure_trend
 from ..families.counts import alike, tabulate
@@ -370,6 +371,15 @@ def reviewed(estimate: Estimate, units: Units, rows: Rows, reference: float) -> 
         notices = [notice for notice in notices if notice.code != "exposure-trend" or abs(z) > TREND_Z]
     return replace(estimate, notices=notices, diagnostics=diagnostics)
 
+# %% ../../nbs/structure/covariates.ipynb #a86b90ce
+def excused(estimate: Estimate, units: float, doubt: float) -> Estimate:
+    """The estimate without its notices of misfit, if the doubt about the centres could account for them."""
+    if not MISFIT[0] < estimate.diagnostics.get("chi_square_per_bin", 0) < MISFIT[0] + units * doubt**2 / 10:
+        return estimate
+    return replace(
+        estimate, notices=[n for n in estimate.notices if n.code not in ("no-mixture-fits", "poor-fit")]
+    )
+
 # %% ../../nbs/structure/covariates.ipynb #6f3309a9
 def _with_reference(model: Regressed, units: Units, rows: Rows) -> Regressed:
     if link_of(model.family).rescales:
@@ -384,6 +394,7 @@ def _with_prior(model: Regressed, units: Units, rows: Rows, estimate: Estimate) 
     estimate = replace(estimate, notices=[*model.estimate.notices, *estimate.notices])
     if estimate.prior is not None:
         doubt, relative = usual(units, rows, estimate.prior, reference)
+        estimate = excused(estimate, units.table.n, doubt) if model.family == POISSON else estimate
         return replace(model, estimate=estimate, usual_doubt=doubt, usual_relative=relative)
     shown, kept = (standardised_by(units, centre, reference) for centre in (rows.centre, rows.baseline))
     mean = np.empty(len(kept.table))  # means alone are kept against the baselines, which need no leaving out

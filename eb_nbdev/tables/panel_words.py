@@ -74,9 +74,8 @@ def map_share(fit: Paneled) -> float:
     return resemblance(model.graph, ratio, 1 - unknown)
 
 # %% ../../nbs/tables/panel_words.ipynb #8fff3cd6
-# A spread that nobody would notice; periods below which drift and accident look alike.
-SLIGHT = 0.02
-SHORT = 4
+SLIGHT = 0.02  # a spread that nobody would notice
+SHORT = 4  # periods, below which drift and accident look alike
 
 # %% ../../nbs/tables/panel_words.ipynb #120626bf
 def about_history(fit: Paneled, model: History) -> list[str]:
