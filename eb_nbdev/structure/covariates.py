@@ -21,9 +21,9 @@ from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.checked import learn_priors
-from ..estimators.chi_square import MISFIT
+from ..estimators.chi_square import MISFIT, chi_square
 from ..estimators.protocol import Estimate, Estimator
-from ..estimators.suitability import TREND_Z, exposure_trend
+from ..estimators.suitability import TREND_Z, exposure_trend, misfit
 from ..families.counts import alike, tabulate
 from ..families.family import Family
 from ..families.names import family_named
@@ -368,7 +368,10 @@ def reviewed(estimate: Estimate, units: Units, rows: Rows, reference: float) -> 
         diagnostics = diagnostics | {
             "exposure_z": (z := float(np.median([diagnostics["exposure_z"], again, 0])))
         }
-        notices = [notice for notice in notices if notice.code != "exposure-trend" or abs(z) > TREND_Z]
+        if abs(z) <= TREND_Z and any(notice.code == "exposure-trend" for notice in notices):
+            table = standardised_by(units, rows.centre, reference).table.observed()
+            notices = [notice for notice in notices if notice.code != "exposure-trend"]
+            notices += misfit(estimate.prior, table, chi_square(estimate.prior, table))
     return replace(estimate, notices=notices, diagnostics=diagnostics)
 
 # %% ../../nbs/structure/covariates.ipynb #a86b90ce
