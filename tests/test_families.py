@@ -225,3 +225,8 @@ def test_nothing_was_done_to_washington_s_worst_roads(real_data):
     worst = after["count"][fit.counts.nlargest(40).index]
     study = eb.before_after(fit, worst, after.exposure, covariates=after[traits])
     assert study.naive < 0.83 and abs(study.ratio - 0.99) < 0.05 and abs(study.se - 0.12) < 0.01
+
+
+def test_negative_atoms_can_be_drawn():
+    prior = eb.fit([-9.0, -9, 9, 9], se=1, method="npmle").prior
+    assert_allclose(np.unique(prior.sample(100, 0)), [-9, 9], atol=1e-3)

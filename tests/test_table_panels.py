@@ -114,3 +114,16 @@ def test_a_dask_panel_answers_of_its_units(frame):
     assert set(table.id[table.eb_flagged]) == set(eb.discoveries(panel, 5).index) != set()
     with pytest.raises(eb.InputError, match="by needs the table in memory"):
         eb.fit_table(lazy, **PANEL, by="g")
+
+
+def test_a_panel_without_exposures_is_reused_without():
+    rows = pd.DataFrame({"shop": np.arange(60) // 3, "n": np.random.default_rng(0).poisson(4, 60)})
+    fit = eb.fit_panel(rows, count="n", unit="shop")
+    again = eb.fit_table(rows, count="n", unit="shop", reuse=fit)
+    assert_allclose(again.rate, fit.update(rows).to_frame().rate)
+
+
+def test_ranges_are_refused_by_name():
+    rows = pd.DataFrame({"shop": [0, 0, 1, 1], "year": [1, 2, 1, 2], "n": [7, "<5", 9, 12]})
+    with pytest.raises(eb.InputError, match="only if its counts are exact.*row 1 has '<5'"):
+        eb.fit_panel(rows, count="n", unit="shop", period="year")

@@ -53,7 +53,7 @@ class _NormalKernels:
         return mean - spread, mean + spread
 
     def draw(self, mean: Floats, dispersion: Floats, rng: np.random.Generator) -> Floats:
-        return rng.normal(mean, np.sqrt(dispersion))
+        return mean + np.sqrt(dispersion) * rng.standard_normal(mean.shape)
 
 # %% ../../nbs/families/normal.ipynb #e958c955
 class _PlainRuler:

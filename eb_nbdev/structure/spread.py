@@ -47,7 +47,7 @@ def squares_of(
     """The squared residuals of a regression with one spread for all, from its rows' scores, weights and variances."""
     noise = np.maximum(1 / weight - spread, 0)
     standard = score**2 / weight / (1 - np.minimum(weight * variance, MOST_LEVERAGE))
-    kurtosis = 2 + skew**2 * (6 * spread + noise**2 * weight)
+    kurtosis = 2 + skew**2 * (6 * spread + noise * (noise * weight))
     excess = np.average(
         (standard - 1) ** 2 / kurtosis, weights=frequency * (weight / weight.max()) ** 2 / kurtosis
     )

@@ -116,8 +116,9 @@ def _check_reuse(spec: "Spec") -> None:
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
     if spec.value is not None and spec.size is None:
-        for fitted in (inside(as_fit(fit)) for fit in fits):
-            if fitted.model.exposed:
+        for fit in fits:
+            fitted = inside(as_fit(fit))
+            if fitted.model.exposed if spec.unit is None else fit.columns.exposure is not None:
                 word = fitted.units.table.family.words.exposure
                 raise InputError(
                     f"The fit to reuse was made with {'an ' * (word == 'exposure')}{word}, and its results depend on "

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['places_in', 'lots_of', 'Panel', 'among', 'compacted', 'units_for', 'changes', 'Rates', 'Roles', 'check_repeats',
-           'panel_from']
+           'check_exact', 'panel_from']
 
 # %% ../../../nbs/structure/panels/rows.ipynb #5fae8a86
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from ...base.errors import reject_rows
 from ...families.counts import tabulate
 from ...families.family import Family
 from ...families.poisson import POISSON
+from ...families.ranges import split_ranges
 from ...priors.posterior import Posterior
 from ..design import level_name
 from .periods import Calendar
@@ -146,6 +147,15 @@ def check_repeats(panel: Panel, frame: pd.DataFrame, roles: Roles) -> None:
         rule = "A unit must have one row in a period; add up or remove the repeats"
         reject_rows(repeated, pairs, rule, frame.index)
 
+# %% ../../../nbs/structure/panels/rows.ipynb #3edd9c54
+def check_exact(counts: pd.Series, family: Family) -> None:
+    """Refuse counts that are given as ranges, such as "<5"."""
+    if family.whole and (stand_ins := split_ranges(counts.to_numpy(), counts.index)[1]) is not None:
+        rule = (
+            "A unit's rows can be put together only if its counts are exact. Leave out `unit` to fit ranges"
+        )
+        reject_rows(~np.isnan(stand_ins), counts.array, rule, counts.index)
+
 # %% ../../../nbs/structure/panels/rows.ipynb #df555b0d
 def panel_from(frame: pd.DataFrame, roles: Roles, calendar: Calendar | None) -> Panel:
     """The checked rows of a frame. Without a `calendar` they are all at one time."""
@@ -153,6 +163,8 @@ def panel_from(frame: pd.DataFrame, roles: Roles, calendar: Calendar | None) -> 
     unit, names = pd.factorize(frame[roles.unit])
     reject_rows(unit < 0, frame[roles.unit].array, "A unit must not be missing", labels)
     names = pd.Index(np.asarray(names) if isinstance(names, pd.CategoricalIndex) else names, name=roles.unit)
+    if roles.count is not None:
+        check_exact(frame[roles.count], roles.family)
     given = None if roles.exposure is None else frame[roles.exposure]
     count, exposure = roles.family.read(
         np.zeros(size, int) if roles.count is None else frame[roles.count], given, labels
