@@ -26,6 +26,10 @@ NAMES = [
     "real_data",
     "internals",
     "residual_updates",
+    "features",
+    "monotonicity",
+    "training_setup",
+    "training_length",
 ]
 # Those that take more methods, and a table that lists them.
 COMPARISONS = {
@@ -162,9 +166,8 @@ def test_the_readme_quotes_the_saved_results(monkeypatch):
     for source in (
         "".join(cell["source"]) for cell in cells if "figures" in cell["metadata"].get("tags", [])
     ):
-        if "eval: false" not in source:
-            exec(source, shell)
-            quoted += shell.get("rows", {}).items()
+        exec(source, shell)
+        quoted += shell.get("rows", {}).items()
     assert quoted
     for name, values in quoted:
         assert " | ".join([name, *values]) in " ".join(readme.replace("’", "'").split()), (

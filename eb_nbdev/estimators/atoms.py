@@ -41,7 +41,7 @@ def atoms_at(land: Landscape, places: Floats, weights: Floats, within: float = 0
 
 # %% ../../nbs/estimators/atoms.ipynb #df4c3744
 ONE_SD = 5  # in steps of the scan
-ROUGH = 3e-4  # once D is this near to 1, the scan's spacing matters more than the weights
+ROUGH = 1e-4  # once D is this near to 1, the scan's spacing matters more than the weights
 PAIR = 1.5  # neighbouring points of the scan are closer than this
 
 

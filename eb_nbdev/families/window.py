@@ -126,6 +126,8 @@ def window_of(
     truncate: tuple[int | None, int | None] | None, censor: int | None, family: Family = POISSON
 ) -> Family:
     """The family that `fit`'s options describe: `family` itself if every count is seen."""
+    if truncate is None and censor is None:
+        return family
     if truncate is not None and np.array(truncate, object).shape != (2,):
         raise InputError(
             f"truncate must be the least and greatest count listed, such as (1, None), but is {truncate!r}"

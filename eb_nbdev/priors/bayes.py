@@ -35,8 +35,10 @@ def surviving(logs: Floats, means: Floats, dispersions: Floats, family: Family) 
     total = joint.sum(axis=1)
     live = joint > NEGLIGIBLE * total[:, None]
     sizes = live.sum(axis=1)
-    location, dispersion = (np.broadcast_to(part, live.shape)[live] for part in (means, dispersions))
-    weight = joint[live] / total.repeat(sizes)
+    at = live.ravel().nonzero()[0]
+    kernel = at - np.arange(0, live.size, live.shape[1]).repeat(sizes)
+    location, dispersion = (part.take(kernel if part.ndim == 1 else at) for part in (means, dispersions))
+    weight = joint.take(at) / total.repeat(sizes)
     return Mixtures(np.append(0, sizes.cumsum()), weight, location, dispersion, peak + np.log(total), family)
 
 # %% ../../nbs/priors/bayes.ipynb #5c386980
