@@ -20,5 +20,11 @@ website:
     left:
       - { text: Guide, href: index.ipynb }
       - { text: Reference, href: reference/index.qmd }
-      - { text: How it works, href: developing.ipynb }
+      - text: How it works
+        menu:
+          - { text: "Priors and estimators", href: families/family.ipynb }
+          - { text: "The networks", href: networks/prior_network.ipynb }
+          - { text: "Side information", href: structure/covariates.ipynb }
+          - { text: "Results, tables and files", href: fitting/fit.ipynb }
+          - { text: "The design, and the rest", href: developing.ipynb }
       - { text: Studies, href: experiments/verdicts.ipynb }

@@ -1,4 +1,5 @@
-# Every notebook is listed here once. The reference has a sidebar of its own, from tools/reference.py.
+# Every notebook is listed here once. A page takes longer to render the longer its sidebar is, so the book has five.
+# The reference has a sidebar of its own, from tools/reference.py.
 website:
   sidebar:
     - id: guide
@@ -23,13 +24,11 @@ website:
             - experiments/related_counts.ipynb
             - experiments/benchmarks.ipynb
         - glossary.ipynb
-    - id: book
-      title: How it works
+    - id: priors
+      title: Priors and estimators
       style: floating
       collapse-level: 1
       contents:
-        - developing.ipynb
-        - package.ipynb
         - section: Data and their likelihood
           contents:
             - families/family.ipynb
@@ -80,6 +79,11 @@ website:
             - estimators/chi_square.ipynb
             - estimators/checked.ipynb
             - estimators/contract.ipynb
+    - id: networks
+      title: The networks
+      style: floating
+      collapse-level: 1
+      contents:
         - section: The networks
           contents:
             - networks/prior_network.ipynb
@@ -90,19 +94,36 @@ website:
             - networks/thesis.ipynb
             - networks/layers.ipynb
             - networks/checkpoint.ipynb
-        - section: Fitting and deciding
+        - section: Training the networks
           contents:
-            - fitting/fit.ipynb
-            - fitting/result.ipynb
-            - fitting/prediction.ipynb
-            - fitting/totals.ipynb
-            - fitting/decisions.ipynb
-            - fitting/ranking.ipynb
-            - fitting/credibility.ipynb
-            - fitting/before_after.ipynb
-            - structure/units.ipynb
-            - structure/model.ipynb
-            - fitting/fitted.ipynb
+            - training/loop.ipynb
+            - training/muon.ipynb
+            - training/modules.ipynb
+            - training/priors.ipynb
+            - training/scenes.ipynb
+            - training/prior_task.ipynb
+            - training/thesis_priors.ipynb
+            - training/thesis_task.ipynb
+            - training/joint_priors.ipynb
+            - training/joint_task.ipynb
+            - experiments/train_prior.ipynb
+            - experiments/train.ipynb
+            - experiments/train_joint.ipynb
+    - id: structure
+      title: Side information
+      style: floating
+      collapse-level: 1
+      contents:
+        - section: Covariates
+          contents:
+            - structure/covariates.ipynb
+            - structure/design.ipynb
+            - structure/evidence.ipynb
+            - structure/elimination.ipynb
+            - structure/baselines.ipynb
+            - structure/spread.ipynb
+            - structure/effects.ipynb
+            - structure/links.ipynb
         - section: Histories and maps
           contents:
             - tables/panel.ipynb
@@ -127,16 +148,6 @@ website:
             - tables/panel_backtest.ipynb
             - tables/panel_words.ipynb
             - tables/histories.ipynb
-        - section: Covariates
-          contents:
-            - structure/covariates.ipynb
-            - structure/design.ipynb
-            - structure/evidence.ipynb
-            - structure/elimination.ipynb
-            - structure/baselines.ipynb
-            - structure/spread.ipynb
-            - structure/effects.ipynb
-            - structure/links.ipynb
         - section: Several counts a unit
           contents:
             - families/vectors.ipynb
@@ -157,6 +168,24 @@ website:
             - tables/matrix_fit.ipynb
             - tables/joint_fit.ipynb
             - tables/joint_table.ipynb
+    - id: results
+      title: Results, tables and files
+      style: floating
+      collapse-level: 1
+      contents:
+        - section: Fitting and deciding
+          contents:
+            - fitting/fit.ipynb
+            - fitting/result.ipynb
+            - fitting/prediction.ipynb
+            - fitting/totals.ipynb
+            - fitting/decisions.ipynb
+            - fitting/ranking.ipynb
+            - fitting/credibility.ipynb
+            - fitting/before_after.ipynb
+            - structure/units.ipynb
+            - structure/model.ipynb
+            - fitting/fitted.ipynb
         - section: Tables
           contents:
             - tables/table.ipynb
@@ -204,21 +233,26 @@ website:
             - cli/demo.ipynb
             - datasets/examples.ipynb
             - datasets/lahman.ipynb
-        - section: Training the networks
+    - id: design
+      title: The design, and the rest
+      style: floating
+      collapse-level: 1
+      contents:
+        - developing.ipynb
+        - package.ipynb
+        - section: Foundations
           contents:
-            - training/loop.ipynb
-            - training/muon.ipynb
-            - training/modules.ipynb
-            - training/priors.ipynb
-            - training/scenes.ipynb
-            - training/prior_task.ipynb
-            - training/thesis_priors.ipynb
-            - training/thesis_task.ipynb
-            - training/joint_priors.ipynb
-            - training/joint_task.ipynb
-            - experiments/train_prior.ipynb
-            - experiments/train.ipynb
-            - experiments/train_joint.ipynb
+            - base/errors.ipynb
+            - base/checks.ipynb
+            - base/notices.ipynb
+            - base/atomic.ipynb
+            - base/display.ipynb
+            - base/threads.ipynb
+        - section: Entry points
+          contents:
+            - main.ipynb
+            - demo.ipynb
+            - evaluation/simulation.ipynb
         - section: Proportions and regression
           contents:
             - binomial.ipynb
@@ -236,19 +270,6 @@ website:
             - regression/linear.ipynb
             - regression/kernels.ipynb
             - regression/chains.ipynb
-        - section: Foundations
-          contents:
-            - base/errors.ipynb
-            - base/checks.ipynb
-            - base/notices.ipynb
-            - base/atomic.ipynb
-            - base/display.ipynb
-            - base/threads.ipynb
-        - section: Entry points
-          contents:
-            - main.ipynb
-            - demo.ipynb
-            - evaluation/simulation.ipynb
     - id: studies
       title: Studies
       style: floating
