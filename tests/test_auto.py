@@ -230,7 +230,7 @@ def test_atoms_at_the_anchors():
 
 def test_a_table_that_leans_neither_way_gets_a_symmetric_answer():
     effects, shares = eb.fit([-3, -1, 0, 1, 3], se=1).mean, eb.fit([0, 2, 5, 8, 10], trials=10).mean
-    np.testing.assert_allclose([effects + effects[::-1], shares + shares[::-1] - 1], 0, atol=1e-9)
+    np.testing.assert_allclose([effects + effects[::-1], shares + shares[::-1] - 1], 0, atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")

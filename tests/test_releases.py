@@ -51,7 +51,18 @@ def test_every_flag_remains():
 
 @pytest.fixture(scope="module")
 def fits():
-    return surface.fits()
+    """Today's code with the release's own weights for `auto`, which have been trained afresh since."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("eb_nbdev.estimators.auto.shipped", lambda name: FOLDER / f"shipped-{name}.safetensors")
+        return surface.fits()
+
+
+def test_todays_weights_give_nearly_the_same_rates():
+    for name, fit in surface.fits().items():
+        if name.startswith("auto"):
+            then = RECORD["fits"][name]
+            moved = (np.asarray(fit.mean) - then["rate"]) / then["sd"]
+            assert np.average(moved**2, weights=fit.frequency) ** 0.5 < 0.15, name
 
 
 @pytest.mark.parametrize("name", RECORD["fits"])
