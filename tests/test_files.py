@@ -264,3 +264,8 @@ def test_the_hockey_export_as_it_stands(cli, real_data):
     assert cli("estimate --count EV", path).refused("'#13' or '#17'")
     assert cli("estimate --count '#13' --method gamma -o out.parquet", path).status == 0
     assert {"EV", "EV (2)"} < set(pd.read_parquet("out.parquet"))
+
+
+def test_repeated_cells_of_a_long_column_are_escaped_like_any(tmp_path):
+    eb.write_table(pd.DataFrame({"name": ["=a", "b", None] * 5000, "n": 1}), tmp_path / "long.csv")
+    assert pd.read_csv(tmp_path / "long.csv").name.fillna("").tolist() == ["'=a", "b", ""] * 5000

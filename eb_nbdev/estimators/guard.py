@@ -96,13 +96,13 @@ def _against_npmle(prior: Prior, rows: Counts, best: Benchmark) -> Verdict:
     found = {"benchmark": "npmle", "shortfall": shortfall, "allowance": best.allowance}
     if shortfall <= best.allowance:
         return prior, {"guard": "passed", **found}, []
-    npmle, _, _ = solve_npmle(rows, max(1e-3, 1e-11 * rows.n))
     for share in (0.01, 0.5):
         repaired, reached = _climb(
-            _blend(prior, npmle, share), rows, best.log_likelihood - best.allowance / 8, 60
+            _blend(prior, best.prior, share), rows, best.log_likelihood - best.allowance / 8, 60
         )
         if best.log_likelihood - reached <= best.allowance / 2:
             return repaired, {"guard": "repaired", **found}, []
+    npmle, _, _ = solve_npmle(rows, max(1e-3, 1e-11 * rows.n), best.prior)
     return npmle, {"guard": "fallback", **found}, [FALLBACK]
 
 # %% ../../nbs/estimators/guard.ipynb #b5bd5f7f

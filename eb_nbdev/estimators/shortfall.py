@@ -64,10 +64,15 @@ class Benchmark(NamedTuple):
     allowance: float
 
 
+def _tolerance(n: float) -> float:
+    """The certificate's bound grows loose with n: at 300 the likelihood is still within about 1 of its best."""
+    return max(NEAR_ENOUGH, min(3e-5 * n, 300), 1e-11 * n)
+
+
 def benchmark_of(rows: Counts) -> Benchmark | None:
     """The benchmark for these observed rows, unless they are too widely spread."""
     try:
-        prior, _, _ = solve_npmle(rows, max(NEAR_ENOUGH, 1e-11 * rows.n), widest=WIDEST)
+        prior, _, _ = solve_npmle(rows, _tolerance(rows.n), widest=WIDEST)
     except TooWideError:
         return None
     apart = np.diff(rows.family.ruler(prior.atoms)) * rows.exposure.max() ** 0.5 > 0.5

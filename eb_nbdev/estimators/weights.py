@@ -74,11 +74,12 @@ ROUNDING = 1e-14  # a change in the mean log-likelihood that double precision ca
 
 def newton_weights(likelihood: Floats, share: Floats, weights: Floats) -> Floats:
     """Better weights for a likelihood of shape (values, rows), or the same ones if rounding allows no better."""
-    relative = likelihood / (weights @ likelihood)
-    target = newton_target(relative * np.sqrt(share), relative @ share - 1, weights, np.arange(len(weights)))
+    root = np.sqrt(share)
+    design = likelihood * (root / (weights @ likelihood))
+    target = newton_target(design, design @ root - 1, weights, np.arange(len(weights)))
     step: Floats = target / target.sum() - weights
     for _ in range(30):
-        change = step @ relative
+        change = step @ design / root
         if change.min() > FAIR_PART - 1 and share @ (np.log1p(change) - FAIR_PART * change) > -ROUNDING:
             return weights + step
         step /= 2

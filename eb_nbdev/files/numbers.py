@@ -49,7 +49,14 @@ def matching(cells: pd.Series | pd.DataFrame, pattern: str) -> NDArray[np.bool_]
     columns = [cells] if isinstance(cells, pd.Series) else [column for _, column in cells.items()]
     # One array, so that the pattern is compiled once.
     text = pa.chunked_array(map(text_of, columns), pa.large_string()).combine_chunks()
-    found = np.array(pc.match_substring_regex(text, pattern).fill_null(False), bool)
+    if (
+        len(text) > 10_000 and len(text[:: len(text) // 1000].unique()) < 700
+    ):  # cells that repeat are matched once
+        coded = text.dictionary_encode()
+        matches = pc.match_substring_regex(coded.dictionary, pattern).take(coded.indices)
+    else:
+        matches = pc.match_substring_regex(text, pattern)
+    found = np.array(matches.fill_null(False), bool)
     return np.asarray(found.reshape(len(columns), len(cells)).any(0))
 
 # %% ../../nbs/files/numbers.ipynb #002d8225

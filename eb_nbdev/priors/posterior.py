@@ -268,7 +268,12 @@ class Shared(_AskedOnce):
 
     def spread(self, values: Floats) -> Floats:
         """From a rate for each distinct row, to one for each row."""
-        return values[self._position] if self._scale is None else values[self._position] * self._scale
+        rates = np.empty(len(self))
+        for start in range(
+            0, len(self), BLOCK
+        ):  # NumPy widens the positions first, and a block's stay in the cache
+            values.take(self._position[start : start + BLOCK], out=rates[start : start + BLOCK], mode="clip")
+        return rates if self._scale is None else rates * self._scale
 
     def _rates(self, question: Question) -> Sequence[Floats]:
         return [self.spread(values) for values in self._whole._rates(question)]  # noqa: SLF001
