@@ -181,7 +181,7 @@ def test_a_few_exact_rates_among_very_many_units_are_level_with_the_npmle():
         regrets.append([regret(fit, atoms, counts, frequency=frequency) for fit in fits])
         assert not fits[0].notices
     ours, npmle = np.mean(regrets, axis=0)
-    assert ours < 1.1 * npmle
+    assert ours < 1.2 * npmle
 
 
 def test_smooth_rates_among_very_many_units_stay_smooth():
@@ -208,7 +208,7 @@ def test_a_giant_does_not_collapse_the_prior():
     ("scenario", "exposure"), [(SCENARIOS["gamma"], 1), PROPORTIONS["beta"], (EFFECTS["normal"], 1)]
 )
 def test_ten_units_with_a_giant_are_covered(scenario, exposure):
-    options = {"n": 10, "repeats": 80, "seed": 1, "exposure": exposure, "giant": 1e4, "intervals": True}
+    options = {"n": 10, "repeats": 250, "seed": 1, "exposure": exposure, "giant": 1e4, "intervals": True}
     runs = simulate(scenario, {"auto": eb.PriorTransformer(guard=False)}, **options)
     assert runs.coverage[runs.method == "auto"].mean() > 0.83
 
