@@ -9,11 +9,11 @@ ENV := .venv/.installed
 LOWEST := .venv/lowest
 LOWEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,releases cli files dask))
 
-.PHONY: demo test test-lowest lab export lint check-sync docs experiment bench publish quarto
+.PHONY: demo test test-lowest lab export lint check-sync docs docs-sample experiment bench publish quarto
 
 $(ENV): pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet torch==2.13.0 --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable '.[dev]'
 	touch $@
 
 demo: $(ENV)
@@ -56,8 +56,15 @@ check-sync: $(ENV) quarto
 # make docs PAGES="choosing.ipynb reference/eb.fit.qmd" renders only those.
 docs: $(ENV) quarto
 	$(ONE_THREAD) $(BIN)/python tools/build_site.py $(PAGES)
-	$(if $(PAGES),,$(BIN)/python tools/check_site.py _docs)
+	$(BIN)/python tools/check_site.py _docs $(if $(PAGES),--some-pages)
 	$(if $(PAGES),,$(BIN)/python tools/check_search.py _docs)
+
+# A page of each kind, and those that the search must find. All the pages take a quarter of an hour.
+SAMPLE := index.ipynb tutorials/insurance.ipynb fitting/fit.ipynb experiments/verdicts.ipynb \
+  $(addprefix reference/,$(addsuffix .qmd,index eb.fit eb.fit_table eb.Fit-class))
+docs-sample:
+	$(MAKE) docs PAGES="$(SAMPLE)"
+	$(BIN)/python tools/check_search.py _docs
 
 # make experiment NAME=train ARGS="-p steps 100"
 experiment: $(ENV)

@@ -71,6 +71,7 @@ website:
             - estimators/atoms.ipynb
             - estimators/truncated.ipynb
             - estimators/auto.ipynb
+            - estimators/spikes.ipynb
             - estimators/guard.ipynb
             - estimators/shortfall.ipynb
             - estimators/stacks.ipynb

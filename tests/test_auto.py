@@ -16,6 +16,7 @@ from eb_nbdev.networks.prior_network import PriorConfig
 from eb_nbdev.studies.benchmarks.other_scenarios import EFFECTS, PROPORTIONS
 from eb_nbdev.studies.benchmarks.scenarios import SCENARIOS
 from eb_nbdev.studies.benchmarks.simulation import simulate
+from eb_nbdev.studies.benchmarks.stress import stress
 from eb_nbdev.training.modules import PriorNetwork
 
 SHIPPED = PriorConfig(**load_checkpoint(shipped("prior")).config)
@@ -255,3 +256,8 @@ def test_tables_of_different_families_can_go_together():
     tables = [collapse(counts, size, family=family)[0] for size, family in kinds]
     for table, found in zip(tables, eb.PriorTransformer().estimate_many(tables), strict=True):
         assert found.prior.sd == pytest.approx(eb.PriorTransformer().estimate(table).prior.sd, rel=1e-3)
+
+
+def test_two_humps_a_quarter_of_the_noise_wide_are_covered():
+    runs = stress("two humps, each a quarter of the noise wide", repeats=60, seed=0, methods=("auto",))
+    assert 0.86 < runs.coverage.mean() < 0.94

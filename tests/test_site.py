@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import os
 import re
 import shutil
@@ -90,6 +91,31 @@ def test_every_notebook_is_in_a_sidebar_once():
     notebooks = [path.relative_to(ROOT / "nbs") for path in (ROOT / "nbs").rglob("*.ipynb")]
     expected = [path.as_posix() for path in notebooks if ".ipynb_checkpoints" not in path.parts]
     assert sorted(sidebar(ROOT / "nbs" / "sidebar.yml", "href")) == sorted(expected)
+
+
+def prose(path):
+    cells = json.loads(path.read_text(encoding="utf-8"))["cells"]
+    return "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+
+
+def anchors(text):
+    """Those that are written out, and those that Pandoc makes of the headings."""
+    headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
+    made = {"-".join(re.sub(r"^[^a-z]+|[^\w\s.-]", "", heading.lower()).split()) for heading in headings}
+    return made | set(re.findall(r"{#([\w.-]+)", text))
+
+
+def test_the_notebooks_links_lead_to_pages_and_their_headings():
+    paths = [path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts]
+    pages = {path: prose(path) for path in paths}
+    links = [
+        (path, (path.parent / page.removeprefix("nbs/")).resolve() if page else path, anchor)
+        for path, text in pages.items()
+        for page, anchor in re.findall(r"\]\((?=[^)])([\w./-]+\.ipynb)?(?:#([^)]+))?\)", text)
+    ]
+    assert len(links) > 500
+    for path, goal, anchor in links:
+        assert goal in pages and (not anchor or anchor in anchors(pages[goal])), (path, goal, anchor)
 
 
 def test_the_readmes_links_lead_to_files():

@@ -28,7 +28,8 @@ class Page(HTMLParser):
         (self.links if tag == "a" else self.parts).update(targets)
 
 
-def faults(site: Path) -> Iterator[str]:
+def faults(site: Path, whole: bool = True) -> Iterator[str]:
+    """Unless the site is `whole`, a link may lead to a page that was not built."""
     site = site.resolve()
     pages = {path: Page(path.read_text(encoding="utf-8")) for path in sorted(site.rglob("*.html"))}
     for path, page in pages.items():
@@ -42,7 +43,8 @@ def faults(site: Path) -> Iterator[str]:
             base = site if url.path.startswith("/") else path.parent
             goal = (base / unquote(url.path).lstrip("/")).resolve() if url.path else path
             lost = url.fragment and goal in pages and unquote(url.fragment) not in pages[goal].anchors
-            if lost or not goal.exists() or goal.suffix in (".ipynb", ".qmd"):
+            absent = not goal.exists() and (whole or goal.suffix != ".html")
+            if lost or absent or goal.suffix in (".ipynb", ".qmd"):
                 yield f"{name} links to {target}, which is missing"
         if found := LEFTOVERS.search(page.text):
             yield f"{name} shows {found[0]}"
@@ -55,4 +57,4 @@ if __name__ == "__main__":
     site = Path(sys.argv[1])
     if not (site / "index.html").is_file():
         sys.exit(f"No site was built in {site}")
-    sys.exit("\n".join(faults(site)) or None)
+    sys.exit("\n".join(faults(site, "--some-pages" not in sys.argv)) or None)

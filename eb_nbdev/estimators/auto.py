@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from .spikes import leaning, piled
 
 from ..base.checks import Floats
 from ..base.notices import Notice
@@ -75,26 +76,16 @@ def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
     wide = _A_TRACE / table.n, *_wide_kernel(table, grid, output)
     return _mixed(table.family, *np.column_stack([[kept, output.means, output.dispersions], wide]))
 
-# %% ../../nbs/estimators/auto.ipynb #cf894135
-def _piled(grid: Grid, output: _Output) -> float:
-    """That share, rates near an anchor aside; 0 if the kernels have too little weight to tell."""
-    weights = output.weights[:-1][(grid.depth(grid.tokens + 0.5)[0] > 2).repeat(KERNELS)]
-    if grid.knee < NO_KNEE or output.weights[-1] > 0.5 or len(weights) < 15 or not weights.sum() > 0.1:
-        return 0.0
-    near, around = (np.convolve(weights, np.ones(width), "same") for width in (7, 15))
-    return float(weights @ (near / (around + 1e-30)) / weights.sum())
-
 # %% ../../nbs/estimators/auto.ipynb #b367a90f
 _SMOOTH, _SHARP = 0.75, 0.95
 _VERY_MANY = 20_000  # units
 
 
 def _npmle_share(table: Counts, grid: Grid, output: _Output) -> float:
-    if table.n < _VERY_MANY:
+    if table.n < _VERY_MANY or output.weights[-1] > 0.5:
         return 0.0
-    return (
-        float(np.interp(_piled(grid, output), [_SMOOTH, _SHARP], [0, 1])) * table.n / (table.n + _VERY_MANY)
-    )
+    sharpness = float(np.interp(piled(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
+    return sharpness * table.n / (table.n + _VERY_MANY)
 
 
 def _sharpened(prior: Prior, table: Counts, share: float) -> Prior:
@@ -126,7 +117,10 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
         "tokens": len(grid.tokens),
         "coarse": grid.knee < NO_KNEE,
     }
-    prior, share = _prior(table, grid, output), _npmle_share(table, grid, output)
+    share = _npmle_share(table, grid, output)
+    if not share and edition > 1:
+        output.weights[:-1] = leaning(output.weights[:-1], grid, table)
+    prior = _prior(table, grid, output)
     if share and edition > 1:
         with suppress(TooWideError):
             return _Proposal(_sharpened(prior, table, share), facts | {"npmle_share": share}, [])

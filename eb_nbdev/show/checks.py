@@ -9,7 +9,6 @@ __all__ = ['METHODS', 'GUARD', 'checks', 'comparison']
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..base.display import readable
