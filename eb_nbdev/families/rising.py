@@ -51,8 +51,10 @@ def log_rising(count: Floats, shape: Floats) -> Floats:
         and shape.ndim <= count.ndim
     ):
         return _table(count, shape.ravel())
+    if (small := shape < STIRLING_FROM).all():
+        return np.atleast_1d(_by_gammas(count, shape))
     value = _by_series(count, np.maximum(shape, STIRLING_FROM))
-    if (small := shape < STIRLING_FROM).any():
+    if small.any():
         small = np.broadcast_to(small, value.shape)
         value[small] = _by_gammas(*(np.broadcast_to(part, value.shape)[small] for part in (count, shape)))
     return value

@@ -15,6 +15,7 @@ import numpy as np
 from ..base.checks import Floats, Indices
 from .components import Mixtures, joined, picked
 from .joint import normalised
+from .knots import INTERPOLATE_ABOVE
 from .posterior import Posterior
 
 # %% ../../nbs/priors/averaged.ipynb #62e1809a
@@ -71,7 +72,7 @@ class Averaged(Posterior):
 # %% ../../nbs/priors/averaged.ipynb #21acddfb
 @dataclass(eq=False)
 class Remembered(Posterior):
-    """A posterior that works out its `log_marginal` only once."""
+    """A posterior that works out its `log_marginal` and its `mean` only once."""
 
     whole: Posterior
 
@@ -83,12 +84,18 @@ class Remembered(Posterior):
         return self.whole.width
 
     @cached_property
+    def _both(self) -> Floats:
+        if len(self) > INTERPOLATE_ABOVE:
+            return np.array([self.whole.log_marginal, self.whole.mean])
+        return self.whole.ask(lambda rates: [rates.log_marginal, rates.mean])
+
+    @property
     def log_marginal(self) -> Floats:
-        return self.whole.log_marginal
+        return np.asarray(self._both[0])
 
     @cached_property
     def mean(self) -> Floats:
-        return self.whole.mean
+        return np.asarray(self._both[1])
 
     def mixtures(self, rows: Indices) -> Mixtures:
         return self.whole.mixtures(rows)

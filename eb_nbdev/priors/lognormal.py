@@ -24,6 +24,7 @@ def normal_points(size: int) -> tuple[Floats, Floats]:
 
 
 POINTS, WEIGHTS = normal_points(7)
+_MOMENTS = WEIGHTS * POINTS ** np.arange(3)[:, None]
 
 
 class Seen(NamedTuple):
@@ -41,7 +42,9 @@ def best_fit(count: Floats) -> Floats:
 # %% ../../nbs/priors/lognormal.ipynb #7f05f990
 def integrated(height: Floats, mode: Floats, width: Floats, variance: Floats, beyond_normal: Floats) -> Seen:
     """The quadrature, from the log posterior's `height` at its mode and its ratio to a normal at each point."""
-    mass, first, second = np.tensordot(WEIGHTS * POINTS ** np.arange(3)[:, None], beyond_normal, 1)
+    mass, first, second = (_MOMENTS @ beyond_normal.reshape(len(POINTS), -1)).reshape(
+        3, *beyond_normal.shape[1:]
+    )
     first, second = first / mass, second / mass
     fit = height + np.log(mass * width / np.sqrt(variance))
     return Seen(fit, mode + first * width, np.minimum(width**2 * (second - first**2), variance))
@@ -85,7 +88,7 @@ def informed(blend: Blend, count: Floats, exposure: Floats) -> tuple[Blend, Floa
     skewed = variance * np.sqrt(1 - variance / prior)
     dispersion, variance = dispersion_for(skewed), variance - skewed
     log_mean = centre + variance / 2 + dispersion / 2 + dispersion**2 / 12
-    fit, gamma = fit + best_fit(count), np.flatnonzero(blend.dispersion.any(axis=1))
+    fit, gamma = fit + best_fit(count), np.flatnonzero([part.any() for part in blend.dispersion])
     kernel = count, exposure, np.exp(blend.log_mean[gamma]), blend.dispersion[gamma]
     mean, dispersion[gamma] = POISSON.update(*kernel)
     fit[gamma], log_mean[gamma] = POISSON.log_likelihood(*kernel), np.log(mean)

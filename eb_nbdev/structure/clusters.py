@@ -26,8 +26,8 @@ MOST_DISPERSION = 20.0  # beyond it a gamma is a spike at zero with a stray tail
 
 
 class _Clusters(NamedTuple):
-    shares: Floats  # (units, clusters)
-    means: Floats  # (columns, clusters), like the rest
+    shares: Floats  # (clusters, units)
+    means: Floats  # (clusters, columns), like the rest
     dispersions: Floats
     events: Floats  # weighted by u: the precision of each log mean
     room: Floats  # twice the precision of each dispersion
@@ -35,53 +35,53 @@ class _Clusters(NamedTuple):
 
 def _refitted(cells: DistinctCells, old: _Clusters, pooled: Floats) -> _Clusters:
     x, e = cells.count, cells.exposure
-    u = 1 / (1 + (old.dispersions * old.means)[cells.column] * e)
-    weight = (cells.holders @ old.shares) * u
+    u = 1 / (1 + cells.spread(old.dispersions * old.means) * e)
+    weight = np.multiply((cells.holders @ old.shares.T).T, u, order="C")
     events = cells.by_column(weight * x) + EXTRA_EVENTS
     means = events / (cells.by_column(weight * e) + EXTRA_EVENTS / pooled)
-    mu, weight = means[cells.column] * e, weight * u
+    mu, weight = cells.spread(means) * e, weight * u
     excess, room = cells.by_column(weight * ((x - mu) ** 2 - x)), cells.by_column(weight * mu**2)
-    common = np.maximum(excess.sum(axis=1) / (room.sum(axis=1) + 1e-9), 0)[:, None]
+    common = np.maximum(excess.sum(axis=0) / (room.sum(axis=0) + 1e-9), 0)
     pull = POOLING / (common + FAINT) ** 2
     return _Clusters(
         old.shares, means, np.clip((excess + pull * common) / (room + pull), 0, MOST_DISPERSION), events, room
     )
 
 # %% ../../nbs/structure/clusters.ipynb #ac960eb8
-MOST_STEPS, SMALL_GAIN = 6, 0.5
+MOST_STEPS, SMALL_GAIN = 5, 0.5
 
 
 def _settled(cells: DistinctCells, fit: _Clusters, pooled: Floats) -> _Clusters:
     last = -np.inf
     for _ in range(MOST_STEPS):
         fit = _refitted(cells, fit, pooled)
-        kernels = fit.means[cells.column], fit.dispersions[cells.column]
-        logs = cells.held @ POISSON.log_likelihood(cells.count, cells.exposure, *kernels)
-        shares, each = normalised(logs + np.log(fit.shares.mean(axis=0)))
-        fit, gain, last = fit._replace(shares=shares), each.sum() - last, each.sum()
+        logs = (cells.held @ cells.log_likelihood(fit.means, fit.dispersions).T).T
+        shares, each = normalised(np.add(logs, np.log(fit.shares.mean(axis=1))[:, None], order="C").T)
+        fit, gain, last = fit._replace(shares=shares.T), each.sum() - last, each.sum()
         if gain < SMALL_GAIN:
             break
     return fit
 
 # %% ../../nbs/structure/clusters.ipynb #311e4084
-def _cut(vectors: Vectors, share: Floats, means: Floats, dispersions: Floats) -> tuple[float, Floats]:
-    """What cutting a cluster promises, and how far each unit belongs to the new half."""
-    mu, size = vectors.exposure * means, share.sum()
-    away = POISSON.ruler(vectors.count + 3 / 8) - POISSON.ruler(mu + 3 / 8)
-    away /= np.sqrt(np.sqrt(1 + mu * dispersions))
-    away -= share @ away / size
-    variances, axes = np.linalg.eigh((away.T * share) @ away / size)
-    longest = max(variances[-1], 1.01)
-    return size * (longest - 1 - np.log(longest)), special.expit(4 * away @ axes[:, -1] / longest**0.5)
+def _cuts(cells: DistinctCells, fit: _Clusters) -> tuple[Floats, Floats]:
+    """What cutting each cluster promises, and each unit's place along its longest axis, in sds."""
+    mu, size, share = cells.spread(fit.means) * cells.exposure, fit.shares.sum(axis=1), fit.shares[:, None]
+    away = POISSON.ruler(cells.count + 3 / 8) - POISSON.ruler(mu + 3 / 8)
+    away /= np.sqrt(np.sqrt(1 + mu * cells.spread(fit.dispersions)))
+    away = away.take(cells.position, axis=1)  # (clusters, columns, units)
+    away -= away @ share.mT / size[:, None, None]
+    variances, axes = np.linalg.eigh(away * share @ away.mT / size[:, None, None])
+    longest = np.maximum(variances[:, -1], 1.01)
+    return size * (longest - 1 - np.log(longest)), (axes.mT[:, -1:] @ away)[:, 0] / longest[:, None] ** 0.5
 
 
-def _split(vectors: Vectors, fit: _Clusters, size: int) -> _Clusters:
-    cuts = [_cut(vectors, *each) for each in zip(fit.shares.T, fit.means.T, fit.dispersions.T, strict=True)]
-    chosen = np.argsort([-promise for promise, _ in cuts], kind="stable")[: size - len(cuts)]
-    parent, side = np.append(np.arange(len(cuts)), chosen), np.column_stack([cuts[k][1] for k in chosen])
-    fit = _Clusters(*(part[:, parent] for part in fit))
-    fit.shares[:, chosen] *= 1 - side + 1e-9
-    fit.shares[:, len(cuts) :] *= side + 1e-9
+def _split(cells: DistinctCells, fit: _Clusters, size: int) -> _Clusters:
+    (promise, place), before = _cuts(cells, fit), len(fit.means)
+    chosen = np.argsort(-promise, kind="stable")[: size - before]
+    parent, side = np.append(np.arange(before), chosen), special.expit(4 * place[chosen])
+    fit = _Clusters(*(part[parent] for part in fit))
+    fit.shares[chosen] *= 1 - side + 1e-9
+    fit.shares[before:] *= side + 1e-9
     return fit
 
 # %% ../../nbs/structure/clusters.ipynb #6dc09d46
@@ -89,10 +89,10 @@ CAUTION = 0.7  # standard errors, if wholly disputed; more adds regret, and litt
 
 
 def _widened(fit: _Clusters) -> JointPrior:
-    size = fit.shares.sum(axis=0)
-    disputed = 1 - (fit.shares**2).sum(axis=0) / size
+    size = fit.shares.sum(axis=1)
+    disputed = (1 - (fit.shares**2).sum(axis=1) / size)[:, None]
     unsure = (1 + fit.dispersions) / fit.events + CAUTION * disputed * np.sqrt(2 / (fit.room + 2))
-    return JointPrior(weights=size, means=fit.means.T, dispersions=(fit.dispersions + unsure).T)
+    return JointPrior(weights=size, means=fit.means, dispersions=fit.dispersions + unsure)
 
 # %% ../../nbs/structure/clusters.ipynb #d9c95130
 SIZES = (2, 3, 4, 6, 9, 13, 20, 30)
@@ -101,11 +101,11 @@ UNITS_A_CLUSTER = 8  # with fewer on average, a mixture only remembers its sampl
 
 def grow_clusters(vectors: Vectors, pooled: Floats) -> Iterator[JointPrior]:
     """Priors with more and more clusters, for columns with these positive `pooled` rates."""
-    cells, pooled = DistinctCells(vectors), pooled[:, None]
-    fit = _Clusters(np.ones((len(vectors), 1)), pooled, np.zeros_like(pooled), pooled, pooled)
+    cells, pooled = vectors.cells, pooled[None]
+    fit = _Clusters(np.ones((1, len(vectors))), pooled, np.zeros_like(pooled), pooled, pooled)
     fit = _refitted(cells, _refitted(cells, fit, pooled), pooled)
     for size in SIZES:
         if size * UNITS_A_CLUSTER > len(vectors):
             return
-        fit = _settled(cells, _split(vectors, fit, size), pooled)
+        fit = _settled(cells, _split(cells, fit, size), pooled)
         yield _widened(fit)

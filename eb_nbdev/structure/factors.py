@@ -32,65 +32,77 @@ class _StandIns(NamedTuple):
 
 
 def _stand_ins(vectors: Vectors, centre: Floats, variance: Floats) -> _StandIns:
-    _, after, left = observe(vectors.count, vectors.exposure, centre, variance)
+    given = np.atleast_2d(vectors.count, vectors.exposure, centre, variance)
+    _, after, left = (part.T for part in observe(*(part.T for part in given)))  # quicker with the units last
     seen = vectors.exposure > 0
     precision = (1 / left - 1 / variance) * seen
     return _StandIns(precision, (precision * after + (after - centre) / variance) * seen)
 
 # %% ../../nbs/structure/factors.ipynb #4edb2eb3
 class _Traits(NamedTuple):
-    mean: Floats  # (units, traits)
-    covariance: Floats  # (units, traits, traits)
+    mean: Floats  # (traits, units)
+    covariance: Floats  # (traits, traits, units)
     centre: Floats  # (units, columns): of each log rate, given the other columns
     variance: Floats
+
+
+def _inverses(matrices: Floats) -> Floats:
+    """For positive definite matrices (q, q, units), in place. Sweeping them all at once is far quicker than LAPACK."""
+    for k in range(len(matrices)):
+        pivot, column = 1 / matrices[k, k], matrices[:, k].copy()
+        matrices[:, k], matrices[k, k], column[k] = 0, 1, 0
+        matrices[k] *= pivot
+        matrices -= column[:, None] * matrices[k]
+    return matrices
 
 
 def _traits(level: Floats, loadings: Floats, own: Floats, stand_ins: _StandIns) -> _Traits:
     weight, pull = stand_ins.against(level, own)
     (n, d), q = weight.shape, loadings.shape[1]
     squares = (loadings[:, :, None] * loadings[:, None]).reshape(d, q * q)
-    covariance: Any = np.linalg.inv((weight @ squares).reshape(n, q, q) + np.eye(q))
-    mean = np.einsum("iab,ib->ia", covariance, pull @ loadings)
-    unsure = covariance.reshape(n, q * q) @ squares.T
+    covariance = _inverses((squares.T @ weight.T).reshape(q, q, n) + np.eye(q)[..., None])
+    mean = np.einsum("abi,bi->ai", covariance, loadings.T @ pull.T)
+    unsure = (squares @ covariance.reshape(q * q, n)).T
     others = np.maximum(1 - weight * unsure, 1e-12)  # the share of the precision that is not this column's
-    return _Traits(
-        mean, covariance, level + (mean @ loadings.T - unsure * pull) / others, unsure / others + own
-    )
+    centre = level + ((loadings @ mean).T - unsure * pull) / others
+    return _Traits(mean, covariance, centre, unsure / others + own)
 
 # %% ../../nbs/structure/factors.ipynb #5cf00dc0
 @dataclass(eq=False)
 class _Column(Posterior):
-    """One column's posterior, from a log-normal prior for each unit."""
+    """One column's posterior, and the log probability of each of its counts."""
 
-    count: Floats
-    exposure: Floats
-    centre: Floats
-    variance: Floats
+    blend: Blend
+    fit: Floats
     width: ClassVar[int] = 5
 
     def __len__(self) -> int:
-        return len(self.count)
-
-    @cached_property
-    def _informed(self) -> tuple[Blend, Floats]:
-        ones, variance = np.ones((1, len(self))), self.variance[None]
-        return informed(
-            Blend(ones, self.centre + variance / 2, variance, 0 * ones), self.count, self.exposure
-        )
+        return len(self.fit)
 
     @property
     def log_marginal(self) -> Floats:
-        return np.asarray(self._informed[1][0])
+        return self.fit
 
     @cached_property
     def mean(self) -> Floats:
-        return np.asarray(np.exp(self._informed[0].log_mean[0]))
+        return np.asarray(np.exp(self.blend.log_mean[0]))
 
     def mixtures(self, rows: Indices) -> Mixtures:
-        return kernels_of(Blend(*(part[:, rows] for part in self._informed[0])))
+        return kernels_of(Blend(*(part[:, rows] for part in self.blend)))
+
+
+def _columns(vectors: Vectors, centre: Floats, variance: Floats) -> Posteriors:
+    """From a log-normal prior for each cell."""
+    log_mean, variance, ones = (
+        (centre + variance / 2).T[None],
+        variance.T[None],
+        np.ones((1, *centre.T.shape)),
+    )
+    blend, fit = informed(Blend(ones, log_mean, variance, 0 * ones), vectors.count.T, vectors.exposure.T)
+    return lambda j: _Column(Blend(*(part[:, j] for part in blend)), fit[0, j])
 
 # %% ../../nbs/structure/factors.ipynb #35bdd141
-SWEEPS = 3  # of improving every stand-in, which the check below shows to be enough
+SWEEPS = 2  # of improving every stand-in, which the check below shows to be enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,7 +125,7 @@ class Factors:
         for _ in range(SWEEPS):
             stand_ins = _stand_ins(vectors, centre, variance)
             _, _, centre, variance = _traits(self.level, self.loadings, self.own, stand_ins)
-        return lambda j: _Column(vectors.count[:, j], vectors.exposure[:, j], centre[:, j], variance[:, j])
+        return _columns(vectors, centre, variance)
 
     @property
     def covariance(self) -> Floats:
@@ -180,19 +192,19 @@ def _regressed(
     fit: Factors, traits: _Traits, stand_ins: _StandIns, ridge: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """New levels and loadings, and the covariance of each column's loadings and level."""
-    (weight, pull), (n, q) = stand_ins.against(fit.level, fit.own), traits.mean.shape
-    design = np.column_stack([traits.mean, np.ones(n)])
-    squares = design[:, :, None] * design[:, None]
-    squares[:, :q, :q] += traits.covariance
-    gram = (weight.T @ squares.reshape(n, -1)).reshape(-1, q + 1, q + 1)
+    (weight, pull), (q, n) = stand_ins.against(fit.level, fit.own), traits.mean.shape
+    design = np.vstack([traits.mean, np.ones(n)])
+    squares = design[:, None] * design
+    squares[:q, :q] += traits.covariance
+    gram = (weight.T @ squares.reshape(-1, n).T).reshape(-1, q + 1, q + 1)
     unsure = np.linalg.inv(gram + np.eye(q + 1) * np.column_stack([ridge, np.full(fit.width, 0.1)])[:, None])
-    found, typical = np.einsum("jab,jb->ja", unsure, pull.T @ design), squares.mean(axis=0)
+    found, typical = np.einsum("jab,jb->ja", unsure, pull.T @ design.T), squares.mean(axis=2)
     spread = np.linalg.cholesky(typical[:q, :q] - np.outer(typical[q, :q], typical[q, :q]))
     return fit.level + found @ typical[q], found[:, :q] @ spread, unsure
 
 # %% ../../nbs/structure/factors.ipynb #b26ddd6b
 # All the stand-ins and variances move at once, so each moves only part way.
-STEPS = 8
+STEPS = 5
 DAMPING = 0.8
 STRIDE = 0.6
 

@@ -56,9 +56,11 @@ class _Means(Model):
 
 # %% ../../nbs/tables/joint_fit.ipynb #93c8ced0
 class _Columns(MatrixFit):
-    def __init__(self, cells: Cells, model: JointModel, alone: Sequence[Posterior] = ()) -> None:
+    def __init__(
+        self, cells: Cells, model: JointModel, alone: Sequence[tuple[Units, Posterior]] = ()
+    ) -> None:
         super().__init__(cells, model.columns)
-        self._model, self._alone = model, alone  # each column's posterior by itself, if it is already known
+        self._model, self._alone = model, alone  # each column's units and their posterior by itself, if known
 
     @property
     def _related(self) -> Related:
@@ -74,9 +76,12 @@ class _Columns(MatrixFit):
 
     def __getitem__(self, column: Any) -> Fit:
         at = self._cells.columns.get_loc(column)
-        model, units = self._models[at], self._cells.units(at)
+        model, (units, alone) = (
+            self._models[at],
+            self._alone[at] if self._alone else (self._cells.units(at), None),
+        )
         if self._model.related is not None and len(units):
-            rates = self._posterior(at, self._alone[at] if self._alone else model.posterior(units))
+            rates = self._posterior(at, alone or model.posterior(units))
             model = Settled(**vars(model), own=units.position, rates=rates)
         return Fit(Fitted(model, units, self._model.origins[at] if self._model.origins else None))
 
@@ -182,11 +187,15 @@ def applied(fit: JointFit, cells: Cells) -> JointFit:
     return JointFit(cells, JointModel(columns, model.related, gathered(found), origins(fit)))
 
 # %% ../../nbs/tables/joint_fit.ipynb #12513502
-def by_default(cells: Cells, models: Sequence[Model], notices: Sequence[Notice], seed: int) -> JointFit:
-    """The default joint fit, from each column's model alone and their notices."""
-    alone = [Remembered(model.posterior(cells.units(at))) for at, model in enumerate(models)]
+def by_default(
+    cells: Cells, columns: Sequence[Units], models: Sequence[Model], notices: Sequence[Notice], seed: int
+) -> JointFit:
+    """The default joint fit, from each column's units, its model alone, and their notices."""
+    alone = [Remembered(model.posterior(units)) for model, units in zip(models, columns, strict=True)]
     related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, cells.progress)
-    return JointFit(cells, JointModel(models, related, [*doubts, *notices]), alone)
+    return JointFit(
+        cells, JointModel(models, related, [*doubts, *notices]), list(zip(columns, alone, strict=True))
+    )
 
 
 def by_estimator(cells: Cells, estimator: JointEstimator, exposed: bool) -> JointFit:

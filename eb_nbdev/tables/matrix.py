@@ -65,7 +65,7 @@ def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0) -> Join
     for at, name in enumerate(cells.columns):
         with naming(label := f"column {name}"):
             samples.append((label, cells.units(at)))
-    return by_default(cells, *_alone(cells, samples, method, exposed), seed)
+    return by_default(cells, [units for _, units in samples], *_alone(cells, samples, method, exposed), seed)
 
 # %% ../../nbs/tables/matrix.ipynb #10d70caa
 def fit_matrix(

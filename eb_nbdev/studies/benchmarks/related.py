@@ -123,17 +123,19 @@ def draw_periods(rows: int, columns: int, seed: int) -> Periods:
     return [(rng.poisson(exposure[:, None] * rates).astype(float), exposure) for exposure in exposures]
 
 # %% ../../../nbs/studies/benchmarks/related.ipynb #fc4a29dc
-def joint_race(data: dict[str, Periods], iterations: Iterable[int] = (400, 3000)) -> pd.DataFrame:
-    """A row for each data set and method: the `deviance` of its forecast, and the CPU `seconds` of its fit and means."""
+def joint_race(
+    data: dict[str, Periods], iterations: Iterable[int] = (400, 3000), rounds: int = 3
+) -> pd.DataFrame:
+    """A row for each data set and method: the `deviance` of its forecast, and the median CPU `seconds` of its fit and means."""
     rows, contenders = [], _contenders(iterations)
     for contender in list(_contenders([5]).values()):  # so that imports are not timed
         _timed(partial(contender, *draw_periods(60, 2, 0)[0]))
     for name, (past, (count, exposure)) in data.items():
-        for method, contender in contenders.items():
+        for method, contender in [*contenders.items()] * rounds:
             (_, rate), seconds = _timed(partial(contender, *past))
             deviance = 2 * special.kl_div(count, rate * exposure[:, None]).mean()
             rows.append({"data": name, "method": method, "deviance": deviance, "seconds": seconds})
-    return pd.DataFrame(rows)
+    return pd.DataFrame(rows).groupby(["data", "method"], sort=False, as_index=False).median()
 
 
 def joint_job(rows: int, *, columns: int, seed: int) -> Callable[[], object]:
