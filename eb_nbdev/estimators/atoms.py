@@ -47,10 +47,8 @@ PAIR = 1.5  # neighbouring points of the scan are closer than this
 
 def rough_atoms(land: Landscape, slack: float) -> Atoms:
     """Atoms near the best, from the most likely weights on the scan."""
-    weights = np.zeros(len(land.scan))
-    weights[::ONE_SD] = weights[-1] = 1
-    used = weights > 0
-    weights[used] = em_weights(land.scanned[used], land.share, weights[used], 10)
+    weights, few = np.zeros(len(land.scan)), land.scanned[::ONE_SD]
+    weights[::ONE_SD] = newton_weights(few, land.share, em_weights(few, land.share, np.ones(len(few)), 10))
     for _ in range(50):
         gradient = land.scanned @ (land.share / (weights @ land.scanned))
         wanted = high_points(gradient, 1)

@@ -82,6 +82,6 @@ def climb(land: Landscape, pull: Floats, places: Floats, slack: float) -> tuple[
             np.minimum(np.maximum(wanted, land.places(steps - stride)), land.places(steps + stride)) - places
         )
         rise, places = move * (slope + bend * move / 2), places + move
-        if (rise <= np.maximum(slack, 0.01 * np.abs(height - 1))).all():
+        if (rise <= np.maximum(0.01 * np.abs(height - 1), max(slack, 0.01 * (height.max() - 1)))).all():
             break
     return places, height + rise

@@ -54,7 +54,7 @@ def _damped_step(model: Reweighting, weights: Floats, damping: float) -> Floats:
     root, share = np.sqrt(weights * model.chance(weights)), np.sqrt(model.rows.frequency / model.rows.n)
     design = model.likelihood * (weights / root) * (share / (model.likelihood @ weights))[:, None]
     step = _damped_solve(design, share @ design - root, damping) / root
-    trial: Floats = np.maximum(weights * np.exp(np.clip(step, -3, 3)), LEAST_WEIGHT)
+    trial: Floats = np.maximum(weights * np.clip(1 + step, 1 / 20, 20), LEAST_WEIGHT)
     return trial / float(trial.sum())
 
 # %% ../../nbs/estimators/guard.ipynb #e90be5b3

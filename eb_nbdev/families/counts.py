@@ -93,7 +93,7 @@ def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
     present = tally.nonzero()[0]
     rank = np.zeros(len(tally), np.min_scalar_type(len(present)) if len(values) > 100_000 else np.intp)
     rank[present] = np.arange(len(present))
-    return present, rank.take(values), tally[present]
+    return present, values.astype(rank.dtype) if tally.all() else rank.take(values), tally[present]
 
 
 def _levels(values: Floats) -> tuple[Floats, Indices]:

@@ -126,7 +126,7 @@ def draw_periods(rows: int, columns: int, seed: int) -> Periods:
 def joint_race(
     data: dict[str, Periods], iterations: Iterable[int] = (400, 3000), rounds: int = 3
 ) -> pd.DataFrame:
-    """A row for each data set and method: the `deviance` of its forecast, and the median CPU `seconds` of its fit and means."""
+    """A row for each data set and method: the `deviance` of its forecast, and the median CPU `seconds` of its fit."""
     rows, contenders = [], _contenders(iterations)
     for contender in list(_contenders([5]).values()):  # so that imports are not timed
         _timed(partial(contender, *draw_periods(60, 2, 0)[0]))
