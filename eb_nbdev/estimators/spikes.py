@@ -46,7 +46,7 @@ def leaning(weights: Floats, grid: Grid, table: Counts) -> Floats:
     if not (narrow := (variance < NARROW) & evenly_spaced(grid)).any():
         return weights
     information = table.frequency @ (grid.reference / table.exposure + NARROW) ** -2 / 2
-    added = np.minimum(LEAN / np.sqrt(information * mass), NARROW - variance) * narrow
+    added = np.minimum(LEAN / np.sqrt(information * mass), (NARROW - variance).clip(0, NARROW / 2)) * narrow
     passed = weights * added / (PASSED_ON @ NEARBY**2)
     return weights - passed + _around(passed, PASSED_ON)
 
