@@ -21,7 +21,7 @@ demo: $(ENV)
 
 test: $(ENV)
 	$(ONE_THREAD) MPLBACKEND=agg $(BIN)/nbdev_test --n_workers 2
-	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal --durations 10
 
 # The lowest versions that pyproject.toml allows, in a folder that is put ahead of .venv's own.
 $(LOWEST)/.installed: $(ENV)

@@ -386,6 +386,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                'eb_nbdev/estimators/shortfall.py'),
                                                'eb_nbdev.estimators.shortfall.kernel_width': ( 'estimators/shortfall.html#kernel_width',
                                                                                                'eb_nbdev/estimators/shortfall.py'),
+                                               'eb_nbdev.estimators.shortfall.least_allowances': ( 'estimators/shortfall.html#least_allowances',
+                                                                                                   'eb_nbdev/estimators/shortfall.py'),
                                                'eb_nbdev.estimators.shortfall.log_likelihood': ( 'estimators/shortfall.html#log_likelihood',
                                                                                                  'eb_nbdev/estimators/shortfall.py'),
                                                'eb_nbdev.estimators.shortfall.quick_fits': ( 'estimators/shortfall.html#quick_fits',

@@ -16,11 +16,11 @@ from ..base.checks import Floats
 from ..base.notices import Notice
 from .npmle import solve_npmle
 from eb_nbdev.estimators.shortfall import (
-    LEAST_ALLOWANCE,
     Benchmark,
     Reweighting,
     benchmark_of,
     kernel_width,
+    least_allowances,
     log_likelihood,
     shortfall_bounds,
 )
@@ -152,9 +152,10 @@ def guard(priors: Sequence[Prior], tables: Sequence[Counts]) -> list[Verdict]:
     """For each table of observed rows: a prior that explains it (its own if possible), diagnostics and notices."""
     proved: dict[int, Verdict] = {}
     for stack in stacks(tables, WORTH_STACKING):
-        for number, bound in zip(stack.numbers, shortfall_bounds(stack, priors).tolist(), strict=True):
-            if bound <= LEAST_ALLOWANCE:
-                found = {"benchmark": "bound", "shortfall": bound, "allowance": float(LEAST_ALLOWANCE)}
+        limits = shortfall_bounds(stack, priors).tolist(), least_allowances(stack).tolist()
+        for number, bound, allowance in zip(stack.numbers, *limits, strict=True):
+            if bound <= allowance:
+                found = {"benchmark": "bound", "shortfall": bound, "allowance": allowance}
                 proved[number] = priors[number], {"guard": "passed", **found}, []
     return [
         proved.get(number) or _alone(*pair) for number, pair in enumerate(zip(priors, tables, strict=True))

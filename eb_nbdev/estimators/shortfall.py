@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['LEAST_ALLOWANCE', 'FOR_EACH_ATOM', 'NEAR_ENOUGH', 'WIDEST', 'EM_STEPS', 'FINE', 'Reweighting', 'log_likelihood',
-           'kernel_width', 'Benchmark', 'benchmark_of', 'quick_fits', 'shortfall_bounds']
+           'kernel_width', 'Benchmark', 'benchmark_of', 'quick_fits', 'shortfall_bounds', 'least_allowances']
 
 # %% ../../nbs/estimators/shortfall.ipynb #08412610
 from collections.abc import Sequence
@@ -100,3 +100,10 @@ def shortfall_bounds(stack: Stack, priors: Sequence[Prior]) -> Floats:
     return np.asarray(
         np.vecdot(stack.frequency, np.log(good / np.maximum(marginals(stack, priors), 1e-300))) + gap
     )
+
+# %% ../../nbs/estimators/shortfall.ipynb #f5fcb255
+def least_allowances(stack: Stack) -> Floats:
+    """For each table of the stack, a number that its allowance cannot be below."""
+    rows, share = stack.rows, stack.frequency / stack.frequency.sum(axis=1, keepdims=True)
+    place = rows.family.ruler(rows.count / rows.exposure) * rows.exposure**0.5
+    return LEAST_ALLOWANCE + FOR_EACH_ATOM * 1.0 * (share @ place**2 - (share @ place) ** 2 > 4)

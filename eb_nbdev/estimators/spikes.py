@@ -43,10 +43,12 @@ PASSED_ON /= PASSED_ON.sum()
 def leaning(weights: Floats, grid: Grid, table: Counts) -> Floats:
     """The weights of the grid's kernels, with any spike widened as far as the table leaves it in doubt."""
     mass, variance = _local_spread(weights)
-    if not (narrow := (variance < NARROW) & evenly_spaced(grid)).any():
+    if variance.min() >= NARROW:
         return weights
     information = table.frequency @ (grid.reference / table.exposure + NARROW) ** -2 / 2
-    added = np.minimum(LEAN / np.sqrt(information * mass), (NARROW - variance).clip(0, NARROW / 2)) * narrow
+    added = np.minimum(
+        LEAN / np.sqrt(information * mass), (NARROW - variance).clip(0, NARROW / 2)
+    ) * evenly_spaced(grid)
     passed = weights * added / (PASSED_ON @ NEARBY**2)
     return weights - passed + _around(passed, PASSED_ON)
 

@@ -165,9 +165,10 @@ def collapse(
     *,
     family: Family = POISSON,
     partial: bool = False,
+    labels: Any = None,
 ) -> tuple[Counts, Indices]:
     """Check the columns; return the table of distinct rows and each input row's position in it."""
-    labels = index_of(counts)
+    labels = index_of(counts) if labels is None else labels
     count, size, family = _read(counts, exposure, family, labels)
     units = None if frequency is None else check_frequency(frequency, len(count), labels)
     if isinstance(family, Window):

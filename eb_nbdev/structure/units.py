@@ -121,10 +121,11 @@ def units_of(
     covariates: Any = None,
     family: Family = POISSON,
     partial: bool = False,
+    index: Any = None,
 ) -> Units:
     """Check and collapse a user's columns. `partial` units teach no prior, so they may all be without exposure."""
-    table, position = collapse(counts, exposure, frequency, family=family, partial=partial)
-    index = index_of(counts)
+    index = index_of(counts) if index is None else index
+    table, position = collapse(counts, exposure, frequency, family=family, partial=partial, labels=index)
     units = None if frequency is None else check_frequency(frequency, len(position), index)
     traits = None if covariates is None else covariate_frame(covariates, len(position), index)
     return Units(table, position, index, units, traits, exposure is not None)

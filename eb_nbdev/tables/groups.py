@@ -83,9 +83,14 @@ def unit_maker(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
         if value is None:
             units = None if frequency is None else check_frequency(frequency, len(rows), index)
             return replace(unseen_units(len(rows), index, covariates, spec.family), given_frequency=units)
-        labelled = pd.Series(value, index, copy=False)
         return units_of(
-            labelled, size, frequency=frequency, covariates=covariates, family=spec.family, partial=True
+            value,
+            size,
+            frequency=frequency,
+            covariates=covariates,
+            family=spec.family,
+            partial=True,
+            index=index,
         )
 
     return units_at

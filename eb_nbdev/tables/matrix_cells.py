@@ -111,10 +111,7 @@ class Cells:
         if not len(counts := self.matrix[:, [at]].toarray().ravel()):
             return unseen_units(0)
         exposure = np.where(np.isnan(counts), 0, np.broadcast_to(self.exposure, self.matrix.shape)[:, at])
-        counts = np.nan_to_num(counts)
-        return units_of(
-            counts if self.index is None else pd.Series(counts, self.index), exposure, partial=True
-        )
+        return units_of(np.nan_to_num(counts), exposure, partial=True, index=self.index)
 
     def shaped(self, values: Floats) -> Any:
         """A value for each cell, as the kind of thing that the counts were."""
