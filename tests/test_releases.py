@@ -51,17 +51,21 @@ def test_every_flag_remains():
 
 @pytest.fixture(scope="module")
 def fits():
-    """Today's code with the release's own weights for `auto`, which have been trained afresh since."""
+    """Today's code with the release's own weights, which have been trained afresh since."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("eb_nbdev.estimators.auto.shipped", lambda name: FOLDER / f"shipped-{name}.safetensors")
+        for module in ("auto", "thesis"):
+            patch.setattr(
+                f"eb_nbdev.estimators.{module}.shipped", lambda name: FOLDER / f"shipped-{name}.safetensors"
+            )
         return surface.fits()
 
 
 def test_todays_weights_give_nearly_the_same_rates():
     for name, fit in surface.fits().items():
-        if name.startswith("auto"):
+        if name.startswith(("auto", "t1", "t2")):
             then = RECORD["fits"][name]
-            moved = (np.asarray(fit.mean) - then["rate"]) / then["sd"]
+            sd = then.get("sd", RECORD["fits"]["auto"]["sd"])  # the thesis's networks give none
+            moved = (np.asarray(fit.mean) - then["rate"]) / sd
             assert np.average(moved**2, weights=fit.frequency) ** 0.5 < 0.15, name
 
 

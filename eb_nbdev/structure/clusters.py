@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from ..base.checks import Floats
+from ..estimators.spikes import LEAN, NARROW
 from ..families.poisson import POISSON
 from ..families.vectors import DistinctCells, Vectors
 from ..priors.joint import JointPrior, normalised
@@ -91,7 +92,9 @@ CAUTION = 0.7  # standard errors, if wholly disputed; more adds regret, and litt
 def _widened(fit: _Clusters) -> JointPrior:
     size = fit.shares.sum(axis=1)
     disputed = (1 - (fit.shares**2).sum(axis=1) / size)[:, None]
-    unsure = (1 + fit.dispersions) / fit.events + CAUTION * disputed * np.sqrt(2 / (fit.room + 2))
+    error, noise = np.sqrt(2 / (fit.room + 2)), size[:, None] / fit.events
+    caution = np.maximum(CAUTION * disputed * error, np.minimum(LEAN * error, NARROW / 2 * noise))
+    unsure = (1 + fit.dispersions) / fit.events + caution
     return JointPrior(weights=size, means=fit.means, dispersions=fit.dispersions + unsure)
 
 # %% ../../nbs/structure/clusters.ipynb #d9c95130
