@@ -13,13 +13,13 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from .spikes import leaning, piled
 
 from ..base.checks import Floats
 from ..base.notices import Notice
 from .guard import guard
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
+from .spikes import leaning, piled
 from .truncated import listed_rows
 from ..families.bins import binned
 from ..families.counts import Counts

@@ -106,4 +106,4 @@ def least_allowances(stack: Stack) -> Floats:
     """For each table of the stack, a number that its allowance cannot be below."""
     rows, share = stack.rows, stack.frequency / stack.frequency.sum(axis=1, keepdims=True)
     place = rows.family.ruler(rows.count / rows.exposure) * rows.exposure**0.5
-    return LEAST_ALLOWANCE + FOR_EACH_ATOM * 1.0 * (share @ place**2 - (share @ place) ** 2 > 4)
+    return np.where(share @ place**2 - (share @ place) ** 2 > 2**2, FOR_EACH_ATOM, 0.0) + LEAST_ALLOWANCE

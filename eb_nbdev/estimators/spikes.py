@@ -6,8 +6,10 @@
 __all__ = ['NEARBY', 'NARROW', 'LEAN', 'PASSED_ON', 'evenly_spaced', 'leaning', 'piled']
 
 # %% ../../nbs/estimators/spikes.ipynb #ffdead77
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from ..base.checks import Floats
 from ..families.counts import Counts
@@ -16,13 +18,13 @@ from ..networks.grid import KERNELS, NO_KNEE, Grid
 # %% ../../nbs/estimators/spikes.ipynb #77c47bec
 def evenly_spaced(grid: Grid) -> NDArray[np.bool_]:
     """Which kernels are an eighth of the noise from their neighbours."""
-    return ((grid.depth(grid.tokens + 0.5)[0] > 2) & (grid.knee >= NO_KNEE)).repeat(KERNELS)
+    return np.repeat((grid.depth(grid.tokens + 0.5)[0] > 2) & (grid.knee >= NO_KNEE), KERNELS)
 
 # %% ../../nbs/estimators/spikes.ipynb #8371bd32
 NEARBY = np.arange(-KERNELS, KERNELS + 1) / KERNELS  # in sds of the noise
 
 
-def _around(weights: Floats, values: ArrayLike) -> Floats:
+def _around(weights: Floats, values: NDArray[Any]) -> Floats:
     """At each kernel, the sum over its neighbours of their weights times these values."""
     return np.convolve(weights, values)[KERNELS:-KERNELS]
 
@@ -50,7 +52,7 @@ def leaning(weights: Floats, grid: Grid, table: Counts) -> Floats:
         LEAN / np.sqrt(information * mass), (NARROW - variance).clip(0, NARROW / 2)
     ) * evenly_spaced(grid)
     passed = weights * added / (PASSED_ON @ NEARBY**2)
-    return weights - passed + _around(passed, PASSED_ON)
+    return np.asarray(weights - passed + _around(passed, PASSED_ON))
 
 # %% ../../nbs/estimators/spikes.ipynb #04970b78
 def piled(weights: Floats, grid: Grid) -> float:

@@ -91,7 +91,7 @@ class Plain(NamedTuple):
     """Exact counts at one exposure, under one prior."""
 
     prior: Parts
-    count: Floats
+    counts: Floats
     exposure: float
     family: Family
 

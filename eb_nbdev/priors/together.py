@@ -34,11 +34,11 @@ def _sharing(cases: Sequence[Plain]) -> Mixtures | None:
     weights, means, dispersions = common_kernels([case.prior for case in cases])
     if weights.size > 3 * np.count_nonzero(weights):
         return None
-    count = np.concatenate([case.count for case in cases])
+    count = np.concatenate([case.counts for case in cases])
     values, row = np.unique(count, return_inverse=True)
     logs = family.log_likelihood(values[:, None], exposure, means, dispersions)[row]
     with np.errstate(divide="ignore"):
-        logs += np.log(weights).repeat([len(case.count) for case in cases], axis=0)
+        logs += np.log(weights).repeat([len(case.counts) for case in cases], axis=0)
     return moved(surviving(logs, means, dispersions, family), count, exposure)
 
 # %% ../../nbs/priors/together.ipynb #29de2d87

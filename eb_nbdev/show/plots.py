@@ -90,7 +90,7 @@ def plot_shrinkage(fit: Fit, *, ax: Axes | None = None, per: float = 1) -> Axes:
     ends: Floats = (
         np.linspace(max(raw.min(), mean.min() - margin), min(raw.max(), mean.max() + margin), 200)
         if len(shown)
-        else []
+        else np.empty(0)
     )
     ax.plot(ends, ends, ":", color="grey", label="no shrinkage")
     if (note := root_scale(ax, "x", raw)) and raw.max() < 3 * mean.max():
