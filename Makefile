@@ -60,8 +60,8 @@ docs: $(ENV) quarto
 	$(if $(PAGES),,$(BIN)/python tools/check_search.py _docs)
 
 # A page of each kind, and those that the search must find. All the pages take a quarter of an hour.
-SAMPLE := index.ipynb tutorials/insurance.ipynb fitting/fit.ipynb experiments/verdicts.ipynb \
-  $(addprefix reference/,$(addsuffix .qmd,index eb.fit eb.fit_table eb.Fit-class))
+SAMPLE := index.ipynb tutorials/insurance.ipynb experiments/verdicts.ipynb \
+  $(addprefix reference/,$(addsuffix .qmd,eb.fit eb.fit_table eb.Fit-class))
 docs-sample:
 	$(MAKE) docs PAGES="$(SAMPLE)"
 	$(BIN)/python tools/check_search.py _docs
