@@ -554,6 +554,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                           'eb_nbdev.families.counts._levels': ( 'families/counts.html#_levels',
                                                                                 'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts._read': ('families/counts.html#_read', 'eb_nbdev/families/counts.py'),
+                                          'eb_nbdev.families.counts._tally': ('families/counts.html#_tally', 'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.alike': ('families/counts.html#alike', 'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.check_frequency': ( 'families/counts.html#check_frequency',
                                                                                         'eb_nbdev/families/counts.py'),

@@ -85,15 +85,28 @@ def scaled(logs: Floats) -> tuple[Floats, Floats]:
     return np.exp(np.maximum(logs, LEAST_LOG, out=logs), out=logs), peak
 
 # %% ../../nbs/families/counts.ipynb #95d16ba8
+_IN_CACHE = 2**16  # entries
+
+
+def _tally(values: NDArray[np.int64], size: int) -> tuple[Indices, Indices]:
+    """How often each number below `size` occurs, and a narrow copy of the values."""
+    tally, block = np.zeros(size, np.intp), max(_IN_CACHE, 4 * size)
+    narrow = np.empty(len(values), np.min_scalar_type(size) if len(values) > 100_000 else np.intp)
+    for start in range(0, len(values), block):
+        narrow[start : start + block] = part = values[start : start + block]
+        tally += np.bincount(part, minlength=size)
+    return tally, narrow
+
+
 def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
     """The distinct values in order, each entry's position among them, and how often each occurs."""
-    if values.max() > min(4 * len(values) + 1000, 2**24):  # a tally would be mostly empty
+    if (most := int(values.max())) > min(4 * len(values) + 1000, 2**24):  # a tally would be mostly empty
         return np.unique(values, return_inverse=True, return_counts=True)
-    tally = np.bincount(values)
+    tally, narrow = _tally(values, most + 1)
     present = tally.nonzero()[0]
-    rank = np.zeros(len(tally), np.min_scalar_type(len(present)) if len(values) > 100_000 else np.intp)
+    rank = np.zeros(len(tally), narrow.dtype)
     rank[present] = np.arange(len(present))
-    return present, values.astype(rank.dtype) if tally.all() else rank.take(values), tally[present]
+    return present, narrow if tally.all() else rank[narrow], tally[present]
 
 
 def _levels(values: Floats) -> tuple[Floats, Indices]:
