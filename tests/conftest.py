@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,6 +17,17 @@ def real_data():
     if not (SHARED / "data").is_dir():
         pytest.skip("the real data are not in ../shared/data")
     return SHARED / "data"
+
+
+@pytest.fixture(scope="module")
+def drivers():
+    """Policies whose true rates depend on age, area and exposure."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.uniform(18, 70, 2000), "area": rng.choice(["city", "farm"], 2000)})
+    frame["years"] = rng.lognormal(1, 0.8, 2000)
+    baseline = np.exp(1 - 0.03 * frame.age - 0.5 * (frame.area == "farm")) * frame.years**0.3
+    frame["truth"] = baseline * rng.gamma(4, 0.25, 2000)
+    return frame.assign(claims=rng.poisson(frame.truth * frame.years))
 
 
 @pytest.fixture

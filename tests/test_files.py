@@ -41,6 +41,7 @@ SAVED = {
     "separator line": "sep=;\n" + SEMICOLONS,
     "empty rows": CLEAN.replace("\n", "\n,,,\n\n  \n"),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
+    "a margin of empty columns": "".join(f",,{line}\n" for line in CLEAN.splitlines()),
     "spaces after commas": CLEAN.replace(",", ", "),
     "no last newline": CLEAN.strip(),
 }
@@ -215,6 +216,17 @@ def test_a_workbook_keeps_its_types_and_finds_its_sheet(cli):
     assert first[:5] == ("007", day, 3, 1.5, "=1+1") and second[:5] == (12, None, 40, 2, None)
     assert cli(ESTIMATE, "-o", "out.parquet").status == 0
     assert pd.read_parquet("out.parquet").id.tolist() == ["007", "12"]
+
+
+def test_a_table_may_start_anywhere_on_its_sheet(cli):
+    rows = [["id", "claims", "years"], ["a", 3, 1], ["b", 40, 2]]
+    workbook("in", data=rows)
+    plain = cli(ESTIMATE)
+    book = workbook("in", data=[[], *([None, None, *row] for row in rows)])
+    assert cli(ESTIMATE) == plain and plain.table.columns[0] == "id"
+    book["data"].merge_cells("D3:D4")
+    book.save("in")
+    assert cli(ESTIMATE).refused("'claims' has counts that are merged")
 
 
 def test_a_choice_of_sheets_is_named(cli):

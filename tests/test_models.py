@@ -11,16 +11,6 @@ import eb_nbdev as eb
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
 
 
-@pytest.fixture(scope="module")
-def drivers():
-    rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": rng.uniform(18, 70, 2000), "area": rng.choice(["city", "farm"], 2000)})
-    frame["years"] = rng.lognormal(1, 0.8, 2000)
-    baseline = np.exp(1 - 0.03 * frame.age - 0.5 * (frame.area == "farm")) * frame.years**0.3
-    frame["truth"] = baseline * rng.gamma(4, 0.25, 2000)
-    return frame.assign(claims=rng.poisson(frame.truth * frame.years))
-
-
 def test_a_prior_applied_in_another_unit_warns(drivers):
     fit = eb.fit(drivers.claims, drivers.years)
     with pytest.warns(eb.FitWarning, match="same unit"):

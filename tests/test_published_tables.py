@@ -9,6 +9,7 @@ import subprocess
 import sys
 import warnings
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -209,7 +210,9 @@ def test_a_run_that_loses_a_row_fails(cli, plain, monkeypatch):
     from eb_nbdev.files import reading
 
     check = reading._named  # noqa: SLF001
-    monkeypatch.setattr(reading, "_named", lambda frame, header: check(frame.iloc[1:], header))
+    monkeypatch.setattr(
+        reading, "_named", lambda cells, header: check(replace(cells, frame=cells.frame[1:]), header)
+    )
     assert cli(RUN, "-o", "out.csv").refused("3 rows were read, but 2") and listing() == ["in"]
 
 

@@ -74,12 +74,13 @@ def _below_header(body: pd.DataFrame, header: list[str], numeric: Sequence[str],
     return Cells(body.head(len(body) - notes), len(body), notes, notices=notices)
 
 
-def _named(frame: pd.DataFrame, header: list[str]) -> pd.DataFrame:
-    """The frame under its header, less any last columns that have neither a name nor a value."""
-    width = len(header)
-    while width > 1 and not header[width - 1].strip() and not filled(frame.iloc[:, width - 1].unique()):
-        width -= 1
-    return frame.iloc[:, :width].set_axis(header[:width], axis=1)
+def _named(cells: Cells, header: list[str]) -> Cells:
+    """The cells under their header, less the columns on either side that have neither a name nor a value."""
+    frame = cells.frame
+    used = [at for at, name in enumerate(header) if name.strip() or filled(frame.iloc[:, at].unique())] or [0]
+    span = slice(used[0], used[-1] + 1)
+    merged = {at - used[0] for at in cells.merged}
+    return replace(cells, frame=frame.iloc[:, span].set_axis(header[span], axis=1), merged=merged)
 
 # %% ../../nbs/files/reading.ipynb #a61d5579
 def _check_widths(frame: pd.DataFrame, widths: np.ndarray, header: list[str], at: int) -> list[Notice]:
@@ -115,8 +116,8 @@ def _read_text(data: bytes, names: Sequence[str], numeric: Sequence[str], readin
     cells = _below_header(as_columns(rows, at + 1, len(header)), header, numeric, reading)
     widths = pc.list_value_length(rows).to_numpy()[cells.frame.index - 1]
     notices += [*cells.notices, *_check_widths(cells.frame, widths, header, at)]
-    frame = _named(cells.frame, header).fillna("")
-    return replace(cells, frame=frame, delimiter=dialect["delimiter"], notices=notices)
+    cells = _named(cells, header)
+    return replace(cells, frame=cells.frame.fillna(""), delimiter=dialect["delimiter"], notices=notices)
 
 # %% ../../nbs/files/reading.ipynb #559c7f20
 def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], reading: Reading) -> Cells:
@@ -133,9 +134,7 @@ def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], re
     header = ["" if name is None else str(name) for name in rows[at]] + [""] * (width - len(rows[at]))
     padded = [row + [None] * (width - len(row)) for row in body.values()]
     cells = _below_header(pd.DataFrame(padded, list(body), range(width), object), header, numeric, reading)
-    return replace(
-        cells, frame=_named(cells.frame, header), merged=merged, notices=[*notices, *cells.notices]
-    )
+    return _named(replace(cells, merged=merged, notices=[*notices, *cells.notices]), header)
 
 # %% ../../nbs/files/reading.ipynb #25a8e900
 def read_cells(
