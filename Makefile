@@ -3,6 +3,8 @@ PYTHON ?= python3
 # Relative, so that no command holds the checkout's path, which may have a space in it.
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# pip leaves compiling to the first import, which must store it, or every start is slow and `make bench` flatters us.
+unexport PYTHONDONTWRITEBYTECODE
 # The test runners use both cores themselves, and small matrices gain nothing from threads.
 ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1
 ENV := .venv/.installed
