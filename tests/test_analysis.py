@@ -4,12 +4,14 @@ import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import current_thread
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import eb_nbdev as eb
 from eb_nbdev.families.poisson import POISSON
@@ -60,13 +62,51 @@ def test_errors_and_warnings_name_their_groups():
 
 
 def test_an_estimators_error_names_its_group_in_any_batch():
-    frame = pd.DataFrame({"x": [1, 5] * 200, "e": 1.0, "g": np.arange(400) // 2})
-    frame.loc[341, "e"] = 2
-    with pytest.raises(eb.InputError, match="^In g 170: The method 'robbins' needs equal exposures"):
+    frame = pd.DataFrame({"x": [1, 5] * 400, "e": 1.0, "g": np.arange(800) // 2})
+    frame.loc[741, "e"] = 2
+    with pytest.raises(eb.InputError, match="^In g 370: The method 'robbins' needs equal exposures"):
         eb.fit_table(frame, count="x", exposure="e", by="g", method="robbins")
 
 
-def test_groups_in_a_batch_get_what_they_get_alone():
+class Watched:
+    """The raw rates, and a record of the threads that asked for them. It refuses a count of 13."""
+
+    name = "watched"
+
+    def __init__(self):
+        self.threads = set()
+
+    def estimate(self, counts):
+        self.threads.add(current_thread())
+        if 13 in counts.count:
+            raise eb.InputError("Unlucky")
+        return eb.Estimate(mean=counts.count)
+
+
+class Batched(Watched):
+    def estimate_many(self, tables):
+        return [self.estimate(table) for table in tables]
+
+
+@pytest.mark.parametrize(
+    ("kind", "most_rows", "threaded"), [(Batched, 1000, True), (Batched, 3, False), (Watched, 1000, False)]
+)
+def test_only_small_groups_of_a_willing_method_go_to_threads(monkeypatch, kind, most_rows, threaded):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("eb_nbdev.tables.groups.BATCH_ROWS", most_rows)
+    frame, method = pd.DataFrame({"x": np.arange(1800) % 11, "g": np.arange(1800) // 3}), kind()
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        assert_array_equal(eb.fit_table(frame, count="x", by="g", method=method).rate, frame.x)
+        assert (method.threads != {current_thread()}) == threaded
+        frame.loc[[900, 1700], "x"] = 13
+        with pytest.raises(eb.InputError, match="^In g 300: Unlucky"):
+            eb.fit_table(frame, count="x", by="g", method=method)
+        assert threadpool_info() == before
+
+
+def test_groups_in_a_batch_get_what_they_get_alone(monkeypatch):
+    monkeypatch.setattr("eb_nbdev.tables.groups.BATCH_GROUPS", 64)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"g": rng.integers(140, size=6000), "e": rng.choice([1, 3], 6000)})
     frame["x"] = rng.poisson(frame.e * rng.gamma(2, 0.05 * (1 + frame.g)))

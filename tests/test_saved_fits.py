@@ -94,6 +94,7 @@ def test_version_1_still_opens():
         (lambda text: re.sub(r'"prior": {[^}]*}', '"prior": 0', text), "damaged"),
         (lambda text: re.sub(r'"information": [^,]*', '"information": -1', text), "damaged.*information"),
         (lambda text: re.sub(r'"pooled_rate": [^,]*', '"pooled_rate": NaN', text), "NaN is not a number"),
+        (lambda text: re.sub(r'"method": "\w+"', '"method": null', text), "damaged.*method"),
         (lambda text: "[1, 2]", "not a saved fit"),
         (lambda text: text.replace('"version": 1', '"version": 9'), "version 9.*Upgrade"),
         (lambda text: text.replace('"dispersions"', '"spread"'), "no field 'dispersions'"),

@@ -11,7 +11,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain, islice
+from threading import current_thread, main_thread
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 # %% ../../nbs/base/threads.ipynb #c7d3b0e5
 MOST_THREADS = 3
@@ -23,10 +26,10 @@ def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     """Like `map`, on a few threads. Only a few items are read ahead, and a single one starts no thread."""
     waiting, threads = iter(items), min(os.cpu_count() or 1, MOST_THREADS)
     first = list(islice(waiting, 2))
-    if len(first) < 2 or threads < 2:
+    if len(first) < 2 or threads < 2 or current_thread() is not main_thread():
         yield from map(work, chain(first, waiting))
         return
-    with ThreadPoolExecutor(threads) as pool:
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         started: deque[Future[Result]] = deque()
         for item in chain(first, waiting):
             started.append(pool.submit(work, item))

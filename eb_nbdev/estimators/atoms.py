@@ -54,7 +54,7 @@ def rough_atoms(land: Landscape, slack: float) -> Atoms:
         wanted = high_points(gradient, 1)
         used = weights > 0
         used[wanted] = True
-        weights[used] = newton_weights(land.scanned[used], land.share, weights[used])
+        weights[used] = newton_weights(land.scanned, land.share, weights, among=used.nonzero()[0])
         if gradient.max() - 1 <= max(slack, ROUGH):
             break
     return atoms_at(land, land.scan, weights, PAIR)
@@ -64,9 +64,9 @@ def polished(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float]
     """The same atoms at their best places and weights, and the greatest D - 1 beside them; or None."""
     (places, _, weights, likelihood, fitted), k, last = atoms, len(atoms.places), np.inf
     for _ in range(8):
-        first, second = land.derivatives(places, likelihood)
-        columns, pull = np.concatenate([likelihood, first]), land.share / fitted
-        gradient, bend = columns @ pull, second @ pull
+        first, bend = land.derivatives(places, likelihood, pull := land.share / fitted)
+        columns = np.concatenate([likelihood, first])
+        gradient = columns @ pull
         gradient[:k] -= 1
         if bend.max() >= 0:
             break
@@ -90,15 +90,15 @@ _UP_AND_DOWN = np.array([[ONE_SD], [-ONE_SD]], float)
 def _target(land: Landscape, atoms: Atoms, new: Floats) -> tuple[Floats, Floats, float]:
     """The weights, and the weights times the moves, of the atoms and then the `new` ones; and the gain promised."""
     (places, steps, weights, likelihood, fitted), k, none = atoms, len(atoms.places), np.zeros(len(new))
-    first, second = land.derivatives(places, likelihood)
+    first, bend = land.derivatives(places, likelihood, land.share / fitted)
     reach = land.places(steps + _UP_AND_DOWN) - places  # (2, atoms)
     relative = (likelihood + reach[..., None] * first).reshape(2 * k, -1) / fitted
     moves = (reach[..., None] * np.eye(k)).reshape(2 * k, k)  # from the stand-ins' weights to w delta
     if len(new):
         relative = np.concatenate([relative, land.likelihood(new) / fitted])
         moves = np.concatenate([moves, np.zeros((len(new), k))])
-    stiffness = np.sqrt(np.abs(second @ (land.share / fitted)) / weights)
-    design = np.concatenate([relative * np.sqrt(land.share), moves * stiffness], axis=1)
+    design = np.concatenate([relative, moves * np.sqrt(np.abs(bend) / weights)], axis=1)
+    design[:, : len(fitted)] *= np.sqrt(land.share)
     lower = weights * reach[0] / (reach[0] - reach[1])  # so that the stand-ins start with no move
     now, gradient = np.concatenate([weights - lower, lower, none]), relative @ land.share - 1
     target = newton_target(design, gradient, now, np.concatenate([places, places, new]))

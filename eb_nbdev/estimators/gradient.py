@@ -50,10 +50,11 @@ class Landscape:
         logs = family.log_ratio(rows.count, rows.exposure, family.rate_at(places[:, None]))
         return np.exp(np.maximum(logs, LEAST_LOG))
 
-    def derivatives(self, places: Floats, likelihood: Floats) -> tuple[Floats, Floats]:
-        """The bumps' first and second derivatives, given their values."""
+    def derivatives(self, places: Floats, likelihood: Floats, pull: Floats) -> tuple[Floats, Floats]:
+        """The bumps' first derivatives, given their values; and the second derivative of D, given each row's `pull`."""
         slope, bend = self.rows.family.score(self.rows.count, self.rows.exposure, places[:, None])
-        return likelihood * slope, likelihood * (slope * slope + bend)
+        bend = (slope * slope + bend) * likelihood @ pull
+        return likelihood * slope, bend
 
     def steps(self, places: Floats) -> Floats:
         """How many steps along the scan each place lies."""
@@ -75,8 +76,8 @@ def climb(land: Landscape, pull: Floats, places: Floats, slack: float) -> tuple[
     """The peaks of D that are reached from `places`, and their heights."""
     for stride in 0.5 * 0.8 ** np.arange(12):
         likelihood, steps = land.likelihood(places), land.steps(places)
-        first, second = land.derivatives(places, likelihood)
-        height, slope, bend = likelihood @ pull, first @ pull, second @ pull
+        first, bend = land.derivatives(places, likelihood, pull)
+        height, slope = likelihood @ pull, first @ pull
         wanted = places + slope / np.maximum(-bend, 1e-200)
         move = (
             np.minimum(np.maximum(wanted, land.places(steps - stride)), land.places(steps + stride)) - places

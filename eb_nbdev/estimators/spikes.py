@@ -22,6 +22,7 @@ def evenly_spaced(grid: Grid) -> NDArray[np.bool_]:
 
 # %% ../../nbs/estimators/spikes.ipynb #8371bd32
 NEARBY = np.arange(-KERNELS, KERNELS + 1) / KERNELS  # in sds of the noise
+_POWERS = [NEARBY**power for power in range(3)]
 
 
 def _around(weights: Floats, values: NDArray[Any]) -> Floats:
@@ -31,7 +32,7 @@ def _around(weights: Floats, values: NDArray[Any]) -> Floats:
 
 def _local_spread(weights: Floats) -> tuple[Floats, Floats]:
     """The weight near each kernel, and its variance."""
-    mass, first, second = (_around(weights, NEARBY**power) for power in range(3))
+    mass, first, second = (_around(weights, power) for power in _POWERS)
     mass += 1e-30
     centre = first / mass
     return mass, np.where(np.abs(centre) < 0.5, second / mass - centre**2, 1)

@@ -22,17 +22,19 @@ def em_weights(likelihood: Floats, share: Floats, weights: Floats, steps: int) -
 
 # %% ../../nbs/estimators/weights.ipynb #74f74aa6
 MOMENTUM = 0.85
+_TINY = 1e-15  # the product of two is still an ordinary number in single precision
 
 
 def hasty_weights(likelihood: Floats, share: Floats, steps: int) -> Floats:
     """Weights (tables, values) for shares (tables, rows), from EM with momentum."""
-    weights = em_weights(likelihood, share, np.ones((len(share), len(likelihood))), 2)
-    change = np.zeros(weights.shape)  # of the log weights
+    start = em_weights(likelihood, share, np.ones((len(share), len(likelihood))), 2)
+    bumps, rows, weights = (np.maximum(each, _TINY).astype(np.float32) for each in (likelihood, share, start))
+    change = np.zeros_like(weights)  # of the log weights
     for _ in range(steps):
-        change = np.minimum(MOMENTUM * change + np.log(share / (weights @ likelihood) @ likelihood.T), 1)
-        weights = np.maximum(weights * np.exp(change), 1e-30)
+        change = np.minimum(MOMENTUM * change + np.log(rows / (weights @ bumps) @ bumps.T), 1)
+        weights = np.maximum(weights * np.exp(change), _TINY)
         weights /= weights.sum(axis=1, keepdims=True)
-    return weights
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True, dtype=float))
 
 # %% ../../nbs/estimators/weights.ipynb #d64fd926
 RIDGE = 1e-13  # added to H in proportion, so that two nearly equal values leave it invertible
@@ -72,11 +74,17 @@ FAIR_PART = 0.1
 ROUNDING = 1e-14  # a change in the mean log-likelihood that double precision cannot see
 
 
-def newton_weights(likelihood: Floats, share: Floats, weights: Floats) -> Floats:
-    """Better weights for a likelihood of shape (values, rows), or the same ones if rounding allows no better."""
-    root = np.sqrt(share)
-    design = likelihood * (root / (weights @ likelihood))
-    target = newton_target(design, design @ root - 1, weights, np.arange(len(weights)))
+def newton_weights(
+    likelihood: Floats, share: Floats, weights: Floats, among: Indices | None = None
+) -> Floats:
+    """Better weights for a likelihood of shape (values, rows), or the same ones if rounding allows no better.
+
+    With `among`, only those values take part, and only their weights are returned.
+    """
+    among = np.arange(len(weights)) if among is None else among
+    root, weights, design = np.sqrt(share), weights[among], likelihood[among]
+    design *= root / (weights @ design)
+    target = newton_target(design, design @ root - 1, weights, among)
     step: Floats = target / target.sum() - weights
     for _ in range(30):
         change = step @ design / root

@@ -62,5 +62,7 @@ def log_rising(count: Floats, shape: Floats) -> Floats:
 # %% ../../nbs/families/rising.ipynb #d71a11d2
 def log_peak(shape: Floats) -> Floats:
     """a log a - a - log Gamma(a), which scales the density of a gamma with shape a."""
-    plain = shape * np.log(shape) - shape - special.gammaln(shape)
-    return np.where(shape < STIRLING_FROM, plain, np.log(shape / (2 * np.pi)) / 2 - _stirling(shape))
+    value = np.asarray(np.log(shape / (2 * np.pi)) / 2 - _stirling(shape))
+    a = shape[small := shape < STIRLING_FROM]
+    value[small] = a * np.log(a) - a - special.gammaln(a)
+    return value

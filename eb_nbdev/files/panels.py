@@ -20,7 +20,7 @@ from ..base.errors import InputError
 from ..estimators.protocol import Estimate
 from ..families.family import Family
 from ..families.names import family_named
-from .records import fit_record, key_of, restore_fit
+from .records import fit_record, key_of, method_of, restore_fit
 from ..fitting.fitted import Fitted, Origin
 from ..fitting.panels import Paneled, latest_of_history, latest_of_ratios, rehearse
 from ..fitting.result import Fit, inside
@@ -271,7 +271,7 @@ def restore_panel(record: Record) -> PanelFit:
     if "history" in record:
         model = restore_history(record["history"], roles.family, names, graph)
         latest = restore_latest(
-            record["history"]["latest"], model, str(record["method"]), roles.exposure is not None
+            record["history"]["latest"], model, method_of(record), roles.exposure is not None
         )
     else:
         model = restore_ratios(record["ratios"], roles.family, names, graph)

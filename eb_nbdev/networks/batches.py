@@ -107,10 +107,10 @@ def in_one_scene(samples: Sequence[Sample]) -> Packed:
     return Packed(grid, count[None], np.full((1, len(count)), grid.reference), frequency, mask)
 
 # %% ../../nbs/networks/batches.ipynb #b6eafc68
-_ALIKE = 4  # grids share a scene if both ends fall in the same run of this many tokens
+_ALIKE = 8  # grids share a scene if both ends fall in the same run of this many tokens
 _WORTH_SHARING = 4  # samples
 _HUGE = 100_000  # units
-_MOST_TOKENS_TOGETHER, _MOST_ENTRIES = 640, 2**18  # in a batch; the entries are those of its likelihoods
+_MOST_TOKENS_TOGETHER, _MOST_ENTRIES = 2048, 2**19  # in a batch; the entries are those of its likelihoods
 
 
 def _scene_of(sample: Sample) -> tuple[float, ...] | None:

@@ -11,6 +11,8 @@ __all__ = ['BATCH_GROUPS', 'BATCH_ROWS', 'Sample', 'complete_rows', 'check_some'
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from tqdm import tqdm
 from ..base.checks import Indices
 from ..base.errors import InputError
 from ..base.notices import Notice, gathered
+from ..base.threads import side_by_side
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.counts import check_frequency
@@ -96,17 +99,21 @@ def unit_maker(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
     return units_at
 
 # %% ../../nbs/tables/groups.ipynb #1c5961ad
-BATCH_GROUPS = 128  # by then the overhead is a small share of a batch's time
+BATCH_GROUPS = 256  # by then the overhead is a small share of a batch's time
 BATCH_ROWS = 200_000  # a group this large has no overhead worth sharing
 
 Sample = tuple[str, Units]  # a group's name in messages, and its units
+
+
+def _size(sample: Sample) -> int:
+    return max(len(sample[1]), len(sample[1].table))
 
 
 def _batches(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
     batch, rows = [], 0
     for sample in samples:
         batch.append(sample)
-        rows += max(len(sample[1]), len(sample[1].table))
+        rows += _size(sample)
         if len(batch) == BATCH_GROUPS or rows >= BATCH_ROWS:
             yield batch
             batch, rows = [], 0
@@ -125,16 +132,22 @@ def naming(label: str) -> Iterator[None]:
         raise InputError(f"In {label}: {error}") from None
 
 # %% ../../nbs/tables/groups.ipynb #b01be9a0
+def _fit_batch(estimator: Estimator, log_exposure: bool, batch: list[Sample]) -> list[Fit]:
+    try:
+        return fit_samples([units for _, units in batch], estimator, log_exposure)
+    except InputError:
+        for label, units in batch:
+            with naming(label):
+                fit_samples([units], estimator, log_exposure)
+        raise
+
+# %% ../../nbs/tables/groups.ipynb #f6420d2c
 def fit_each(samples: Iterable[Sample], estimator: Estimator, log_exposure: bool = False) -> Iterator[Fit]:
     """A fit for each sample, in batches."""
-    for batch in _batches(samples):
-        try:
-            yield from fit_samples([units for _, units in batch], estimator, log_exposure)
-        except InputError:
-            for label, units in batch:
-                with naming(label):
-                    fit_samples([units], estimator, log_exposure)
-            raise
+    work, allowed = partial(_fit_batch, estimator, log_exposure), hasattr(estimator, "estimate_many")
+    for small, batches in groupby(_batches(samples), lambda batch: _size(batch[-1]) < BATCH_ROWS):
+        for fits in side_by_side(work, batches) if small and allowed else map(work, batches):
+            yield from fits
 
 # %% ../../nbs/tables/groups.ipynb #45017e49
 _UNOBSERVED = "Nothing was observed: every row has an exposure or a frequency of 0"
