@@ -72,6 +72,7 @@ website:
             - estimators/truncated.ipynb
             - estimators/auto.ipynb
             - estimators/spikes.ipynb
+            - estimators/humps.ipynb
             - estimators/guard.ipynb
             - estimators/shortfall.ipynb
             - estimators/stacks.ipynb

@@ -175,14 +175,14 @@ def test_suitable_data_are_not(name, n):
     assert messages(rng.poisson(rates)) == messages(rng.poisson(rates * exposure), exposure) == ""
 
 
-def test_a_few_exact_rates_among_very_many_units_are_level_with_the_npmle():
+def test_a_few_exact_rates_among_very_many_units_beat_the_npmle():
     counts, atoms, regrets = np.arange(90), eb.DiscretePrior([4, 15, 40]), []
     for frequency in np.random.default_rng(0).multinomial(300_000, atoms.marginal(counts), 8):
         fits = [eb.fit(counts, frequency=frequency, method=method) for method in ("auto", "npmle")]
         regrets.append([regret(fit, atoms, counts, frequency=frequency) for fit in fits])
         assert not fits[0].notices
     ours, npmle = np.mean(regrets, axis=0)
-    assert ours < 1.2 * npmle
+    assert ours < npmle
 
 
 def test_smooth_rates_among_very_many_units_stay_smooth():

@@ -17,6 +17,7 @@ import numpy as np
 from ..base.checks import Floats
 from ..base.notices import Notice
 from .guard import guard
+from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
 from .spikes import leaning, piled
@@ -81,22 +82,20 @@ def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
 # %% ../../nbs/estimators/auto.ipynb #b367a90f
 _SMOOTH, _SHARP = 0.75, 0.95
 _VERY_MANY = 20_000  # units
+_WORTH_MIXING = 0.1  # odds
 
 
-def _npmle_share(table: Counts, grid: Grid, output: _Output) -> float:
+def _sharpness(table: Counts, grid: Grid, output: _Output) -> float:
     if table.n < _VERY_MANY or output.weights[-1] > 0.5:
         return 0.0
-    sharpness = float(np.interp(piled(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
-    return sharpness * table.n / (table.n + _VERY_MANY)
+    return float(np.interp(piled(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
 
 
 def _sharpened(prior: Prior, table: Counts, share: float) -> Prior:
-    """The prior with this share given to the NPMLE. No atom is widened beyond what eight trials would leave."""
-    npmle, family = solve_npmle(table, max(1e-2, 1e-11 * table.n))[0], table.family
-    exposure = (1 + npmle.weights * table.n) * (table.frequency @ table.exposure / table.n)
-    variance = 4 * family.noise(npmle.means) / np.maximum(exposure, 8 * is_capped(family))
-    atoms = share * npmle.weights, npmle.means, family.dispersion(npmle.means, variance)
-    return _mixed(family, *np.hstack([((1 - share) * prior.weights, prior.means, prior.dispersions), atoms]))
+    """The prior with this share given to the fewest humps."""
+    humps = fewest_humps(table, solve_npmle(table, max(1e-2, 1e-11 * table.n))[0])
+    parts = [(part * p.weights, p.means, p.dispersions) for part, p in ((1 - share, prior), (share, humps))]
+    return _mixed(table.family, *np.hstack(parts))
 
 # %% ../../nbs/estimators/auto.ipynb #caf6424c
 _EXACT_RATES = Notice(
@@ -119,14 +118,17 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
         "tokens": len(grid.tokens),
         "coarse": grid.knee < NO_KNEE,
     }
-    share = _npmle_share(table, grid, output)
-    if not share and edition > 1:
-        output.weights[:-1] = leaning(output.weights[:-1], grid, table)
+    sharpness = _sharpness(table, grid, output)
+    if edition == 1:
+        plain_spikes = sharpness * table.n > 0.6 * (table.n + _VERY_MANY)
+        return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * plain_spikes)
+    output.weights[:-1] = leaning(output.weights[:-1], grid, table)
     prior = _prior(table, grid, output)
-    if share and edition > 1:
+    if (odds := 2 * sharpness**2 * table.n / _VERY_MANY) > _WORTH_MIXING:
         with suppress(TooWideError):
+            share = odds / (1 + odds)
             return _Proposal(_sharpened(prior, table, share), facts | {"npmle_share": share}, [])
-    return _Proposal(prior, facts, [_EXACT_RATES] * (edition == 1 and share > 0.6))
+    return _Proposal(prior, facts, [])
 
 # %% ../../nbs/estimators/auto.ipynb #30cd3875
 def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
