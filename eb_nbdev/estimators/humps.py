@@ -62,7 +62,8 @@ def _scores(model: _Model, humps: Floats, width: Floats) -> Floats:
     fitted = likelihood @ weights[:, None]
     moved = model.likelihood(means + _NUDGE * width, variances) - likelihood
     widened = model.likelihood(means, variances + _NUDGE * width**2) - likelihood
-    return np.hstack([likelihood - fitted, moved / _NUDGE, widened / _NUDGE]) * np.tile(weights, 3) / fitted
+    slopes = np.hstack([likelihood - fitted, moved / _NUDGE, widened / _NUDGE])
+    return np.asarray(slopes * np.tile(weights, 3) / fitted)
 
 # %% ../../nbs/estimators/humps.ipynb #1f0f49f8
 def _step(model: _Model, humps: Floats, least: Floats) -> Floats:
