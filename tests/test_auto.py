@@ -261,3 +261,8 @@ def test_tables_of_different_families_can_go_together():
 def test_two_humps_a_quarter_of_the_noise_wide_are_covered():
     runs = stress("two humps, each a quarter of the noise wide", repeats=60, seed=0, methods=("auto",))
     assert 0.86 < runs.coverage.mean() < 0.94
+
+
+def test_humps_half_the_noise_wide_are_covered_among_a_few_hundred_units():
+    runs = simulate(SCENARIOS["two humps"], ["auto"], n=200, repeats=150, seed=3, intervals=True)
+    assert 0.86 < runs.coverage[runs.method == "auto"].mean() < 0.94
