@@ -39,7 +39,7 @@ def _local_spread(weights: Floats) -> tuple[Floats, Floats]:
 
 # %% ../../nbs/estimators/spikes.ipynb #8785ff33
 NARROW, FADING, SMOOTH = 0.25**2, 0.24, 0.32  # local variances
-LEAN, MOST_ADDED = 0.7, 0.04
+LEAN, MOST_ADDED = 0.7, 0.03
 PASSED_ON = np.exp(-((NEARBY / 0.3) ** 2) / 2)
 PASSED_ON /= PASSED_ON.sum()
 
@@ -49,7 +49,7 @@ def leaning(weights: Floats, grid: Grid, table: Counts) -> Floats:
     mass, variance = _local_spread(weights)
     information = table.frequency @ (grid.reference / table.exposure + NARROW) ** -2 / 2
     lean = np.interp(variance, [NARROW / 2, NARROW], [LEAN, LEAN / 2]) / np.sqrt(information * mass)
-    added = np.minimum(lean, MOST_ADDED) * np.interp(variance, [FADING, SMOOTH], [1, 0]) * evenly_spaced(grid)
+    added = np.minimum(lean, np.interp(variance, [FADING, SMOOTH], [MOST_ADDED, 0])) * evenly_spaced(grid)
     passed = weights * added / (PASSED_ON @ NEARBY**2)
     return np.asarray(weights - passed + _around(passed, PASSED_ON))
 
