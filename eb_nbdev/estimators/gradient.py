@@ -67,9 +67,10 @@ class Landscape:
 # %% ../../nbs/estimators/gradient.ipynb #2a51d952
 def high_points(values: Floats, least: float) -> Indices:
     """Where `values` is above `least`, and above the values on either side."""
-    padded = np.concatenate([[least], values, [least]])
-    high: Indices = ((values > np.maximum(padded[:-2], least)) & (values >= padded[2:])).nonzero()[0]
-    return high
+    high, rising = values > least, values[1:] > values[:-1]
+    high[1:] &= rising
+    high[:-1] &= ~rising
+    return high.nonzero()[0]
 
 # %% ../../nbs/estimators/gradient.ipynb #410e6f01
 def climb(land: Landscape, pull: Floats, places: Floats, slack: float) -> tuple[Floats, Floats]:

@@ -45,9 +45,10 @@ def _bounded_minimum(design: Floats, gradient: Floats, weights: Floats) -> Float
     diagonal = curvature.reshape(-1)[:: len(weights) + 1]
     diagonal += RIDGE * (diagonal + 1)
     factor, _ = lapack.dpotrf(curvature)
-    target: Floats = weights + lapack.dpotrs(factor, gradient)[0]
-    if target.min() >= 0:
-        return target
+    if np.count_nonzero(weights) == len(weights):
+        target: Floats = weights + lapack.dpotrs(factor, gradient)[0]
+        if target.min() >= 0:
+            return target
     aim = factor @ weights + lapack.dtrtrs(factor, gradient, trans=1)[0]
     return np.asarray(nnls(factor, aim, maxiter=30 * len(weights))[0])
 

@@ -74,7 +74,8 @@ class _RootRuler:
     def score(self, count: ArrayLike, exposure: ArrayLike, place: ArrayLike) -> tuple[Floats, Floats]:
         x, e, s = floats(count, exposure, place)
         inverse = 1 / np.maximum(s, 1e-30)
-        return 2 * inverse * x - s / 2 * e, -2 * inverse**2 * x - e / 2
+        rise, half = 2 * inverse * x, e / 2
+        return rise - s * half, -inverse * rise - half
 
     def link(self, rate: ArrayLike) -> Floats:
         return np.asarray(np.log(rate))
