@@ -54,6 +54,8 @@ def reweighted(prior: Parts, count: Floats, exposure: Floats, family: Family) ->
 
 def moved(rates: Mixtures, count: Floats, exposure: Floats | float) -> Mixtures:
     """Reweighted kernels, each updated by its row's count."""
+    if not np.count_nonzero(rates.dispersion):
+        return rates  # atoms stay where they are
     rows = rates.spread(count), rates.spread(exposure)
     location, dispersion = rates.family.update(*rows, rates.location, rates.dispersion)
     return replace(rates, location=location, dispersion=dispersion)
