@@ -51,7 +51,7 @@ def rough_atoms(land: Landscape, slack: float) -> Atoms:
     weights, few = np.zeros(len(land.scan)), land.scanned[::ONE_SD]
     weights[::ONE_SD] = newton_weights(few, land.share, em_weights(few, land.share, np.ones(len(few)), 10))
     for _ in range(50):
-        gradient = land.scanned @ (land.share / (weights @ land.scanned))
+        gradient = land.scanned.dot(land.share / weights.dot(land.scanned))
         used = weights > 0
         used[gradient > 1 if land.scanned.size < SMALL else high_points(gradient, 1)] = True
         weights[used] = newton_weights(land.scanned, land.share, weights, among=used.nonzero()[0])
@@ -66,20 +66,20 @@ def polished(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float]
     for _ in range(8):
         first, bend = land.derivatives(places, likelihood, pull := land.share / fitted)
         columns = np.concatenate([likelihood, first])
-        gradient = columns @ pull
+        gradient = columns.dot(pull)
         gradient[:k] -= 1
         settled = (slack > ROUGH or last < slack**0.5) and bend.max() < 0  # a step squares what is left
         if settled and (excess := (np.abs(gradient[:k]) - gradient[k:] ** 2 / bend).max()) <= slack:
             return Atoms(places, land.steps(places), weights, likelihood, fitted), float(excess)
-        curvature = columns * (pull / fitted) @ columns.T
+        curvature = (columns * (pull / fitted)).dot(columns.T)
         curvature.flat[k * (2 * k + 1) :: 2 * k + 1] += np.abs(bend) / weights
         _, step, singular = lapack.dposv(curvature, gradient)
-        weights, promised = weights + step[:k], step @ gradient
+        weights, promised = weights + step[:k], step.dot(gradient)
         if singular or weights.min() <= 0 or promised >= last:
             break
         places = np.minimum(np.maximum(places + step[k:] / weights, land.scan[0]), land.scan[-1])
         weights, likelihood, last = weights / weights.sum(), land.likelihood(places), promised
-        fitted = weights @ likelihood
+        fitted = weights.dot(likelihood)
     return None
 
 # %% ../../nbs/estimators/atoms.ipynb #03cedfd0

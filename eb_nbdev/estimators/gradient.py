@@ -53,8 +53,7 @@ class Landscape:
     def derivatives(self, places: Floats, likelihood: Floats, pull: Floats) -> tuple[Floats, Floats]:
         """The bumps' first derivatives, given their values; and the second derivative of D, given each row's `pull`."""
         slope, bend = self.rows.family.score(self.rows.count, self.rows.exposure, places[:, None])
-        bend = (slope * slope + bend) * likelihood @ pull
-        return likelihood * slope, bend
+        return likelihood * slope, ((slope * slope + bend) * likelihood).dot(pull)
 
     def steps(self, places: Floats) -> Floats:
         """How many steps along the scan each place lies."""

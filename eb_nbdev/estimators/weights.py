@@ -41,7 +41,7 @@ RIDGE = 1e-13  # added to H in proportion, so that two nearly equal values leave
 
 
 def _bounded_minimum(design: Floats, gradient: Floats, weights: Floats) -> Floats:
-    curvature = design @ design.T
+    curvature = design.dot(design.T)
     diagonal = curvature.reshape(-1)[:: len(weights) + 1]
     diagonal += RIDGE * (diagonal + 1)
     factor, _ = lapack.dpotrf(curvature)
@@ -49,7 +49,7 @@ def _bounded_minimum(design: Floats, gradient: Floats, weights: Floats) -> Float
         target: Floats = weights + lapack.dpotrs(factor, gradient)[0]
         if target.min() >= 0:
             return target
-    aim = factor @ weights + lapack.dtrtrs(factor, gradient, trans=1)[0]
+    aim = factor.dot(weights) + lapack.dtrtrs(factor, gradient, trans=1)[0]
     return np.asarray(nnls(factor, aim, maxiter=30 * len(weights))[0])
 
 # %% ../../nbs/estimators/weights.ipynb #83274d3a
@@ -84,12 +84,12 @@ def newton_weights(
     """
     among = np.arange(len(weights)) if among is None else among
     root, weights, design = np.sqrt(share), weights[among], likelihood[among]
-    design *= root / (weights @ design)
-    target = newton_target(design, design @ root - 1, weights, among)
+    design *= root / weights.dot(design)
+    target = newton_target(design, design.dot(root) - 1, weights, among)
     step: Floats = target / target.sum() - weights
     for _ in range(30):
-        change = step @ design / root
-        if change.min() > FAIR_PART - 1 and share @ (np.log1p(change) - FAIR_PART * change) > -ROUNDING:
+        change = step.dot(design) / root
+        if change.min() > FAIR_PART - 1 and share.dot(np.log1p(change) - FAIR_PART * change) > -ROUNDING:
             return weights + step
         step /= 2
     return weights
