@@ -590,6 +590,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.collapse': ( 'families/counts.html#collapse',
                                                                                  'eb_nbdev/families/counts.py'),
+                                          'eb_nbdev.families.counts.gathered': ( 'families/counts.html#gathered',
+                                                                                 'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.scaled': ('families/counts.html#scaled', 'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.tabulate': ( 'families/counts.html#tabulate',
                                                                                  'eb_nbdev/families/counts.py')},

@@ -92,7 +92,11 @@ def test_posteriors_of_random_mixtures_match_scipy(seed):
         assert_allclose((weights * below).sum(axis=1), q, rtol=1e-4)
 
 
-def test_many_rows_take_the_same_route_as_their_tally():
-    counts = np.random.default_rng(0).poisson([3, 700] * 40_000)
+@pytest.mark.parametrize("size", [80_000, 140_000, 140_001])
+@pytest.mark.parametrize("most", [2, 254, 255, 800])
+def test_many_rows_take_the_same_route_as_their_tally(size, most):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.choice([3, most], size)).clip(0, most)
+    counts[0] = most  # the row that an odd size leaves without a partner
     values, position, units = np.unique(counts, return_inverse=True, return_counts=True)
     assert_allclose(eb.fit(counts).mean, eb.fit(values, frequency=units).mean[position], rtol=1e-12)

@@ -17,7 +17,7 @@ from scipy import special
 
 from ..base.checks import Floats, Indices, check_probability, tails
 from ..base.errors import reject_rows
-from ..families.counts import alike
+from ..families.counts import alike, gathered
 from . import components, quantiles
 from .components import Mixtures
 
@@ -268,11 +268,7 @@ class Shared(_AskedOnce):
 
     def spread(self, values: Floats) -> Floats:
         """From a rate for each distinct row, to one for each row."""
-        rates = np.empty(len(self))
-        for start in range(
-            0, len(self), BLOCK
-        ):  # NumPy widens the positions first, and a block's stay in the cache
-            values.take(self._position[start : start + BLOCK], out=rates[start : start + BLOCK], mode="clip")
+        rates = gathered(values, self._position)
         return rates if self._scale is None else rates * self._scale
 
     def _rates(self, question: Question) -> Sequence[Floats]:
