@@ -17,7 +17,7 @@ from ..base.checks import Floats, Indices
 def em_weights(likelihood: Floats, share: Floats, weights: Floats, steps: int) -> Floats:
     """The weights after some steps of EM. `share` and `weights` may hold a row for each of many tables."""
     for _ in range(steps):
-        weights = weights * (share / (weights @ likelihood) @ likelihood.T)
+        weights = weights * (share / weights.dot(likelihood)).dot(likelihood.T)
     return weights
 
 # %% ../../nbs/estimators/weights.ipynb #74f74aa6
