@@ -49,8 +49,7 @@ SMALL = 10_000  # likelihoods on the scan
 def rough_atoms(land: Landscape, slack: float) -> Atoms:
     """Atoms near the best, from the most likely weights on the scan."""
     weights, few = np.zeros(len(land.scan)), land.scanned[::ONE_SD]
-    start = em_weights(np.ascontiguousarray(few), land.share, np.ones(len(few)), 10)
-    weights[::ONE_SD] = newton_weights(few, land.share, start)
+    weights[::ONE_SD] = newton_weights(few, land.share, em_weights(few, land.share, np.ones(len(few)), 10))
     for _ in range(50):
         gradient = land.scanned.dot(land.share / weights.dot(land.scanned))
         used = weights > 0

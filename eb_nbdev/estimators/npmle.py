@@ -31,8 +31,7 @@ def _apart(land: Landscape, places: Floats, atoms: Atoms, steps: float) -> Float
     """Those `places` that are more than so many `steps` of the scan from every atom."""
     if not len(places):
         return places
-    far: Floats = places[np.abs(land.steps(places)[:, None] - atoms.steps).min(axis=1) > steps]
-    return far
+    return np.compress(np.abs(land.steps(places)[:, None] - atoms.steps).min(axis=1) > steps, places)
 
 
 def _unserved(land: Landscape, atoms: Atoms, least: float) -> Floats:

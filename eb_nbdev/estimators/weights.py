@@ -16,6 +16,7 @@ from ..base.checks import Floats, Indices
 # %% ../../nbs/estimators/weights.ipynb #dbd8f255
 def em_weights(likelihood: Floats, share: Floats, weights: Floats, steps: int) -> Floats:
     """The weights after some steps of EM. `share` and `weights` may hold a row for each of many tables."""
+    likelihood = np.ascontiguousarray(likelihood)  # or `dot` would copy a slice at every step
     for _ in range(steps):
         weights = weights * (share / weights.dot(likelihood)).dot(likelihood.T)
     return weights

@@ -56,7 +56,7 @@ class Counts:
 
     def observed(self) -> "Counts":
         """The rows that carry information: a positive frequency and a positive exposure."""
-        if np.count_nonzero(keep := self.frequency * self.exposure > 0) == len(keep):
+        if (keep := self.frequency * self.exposure > 0).all():
             return self
         return replace(
             self, count=self.count[keep], exposure=self.exposure[keep], frequency=self.frequency[keep]

@@ -39,8 +39,7 @@ def surviving(logs: Floats, means: Floats, dispersions: Floats, family: Family) 
     kernel = at - np.arange(0, live.size, live.shape[1]).repeat(sizes)
     location, dispersion = (part.take(kernel if part.ndim == 1 else at) for part in (means, dispersions))
     weight = joint.take(at) / total.repeat(sizes)
-    start = np.concatenate([[0], sizes.cumsum()])
-    return Mixtures(start, weight, location, dispersion, peak + np.log(total), family)
+    return Mixtures(np.append(0, sizes.cumsum()), weight, location, dispersion, peak + np.log(total), family)
 
 # %% ../../nbs/priors/bayes.ipynb #5c386980
 def reweighted(prior: Parts, count: Floats, exposure: Floats, family: Family) -> Mixtures:
