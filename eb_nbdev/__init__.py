@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../nbs/package.ipynb #c562d2f8
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -99,6 +100,7 @@ _HOMES = {
 __all__ = [name for names in _HOMES.values() for name in names]
 
 
+@cache
 def __getattr__(name: str) -> Any:
     for module, names in _HOMES.items():
         if name in names:

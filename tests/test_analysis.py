@@ -105,6 +105,16 @@ def test_only_small_groups_of_a_willing_method_go_to_threads(monkeypatch, kind, 
         assert threadpool_info() == before
 
 
+@pytest.mark.parametrize("method", ["auto", "t24"])
+def test_a_network_gives_the_same_on_one_core_as_on_two(monkeypatch, method):
+    rng, group = np.random.default_rng(0), np.arange(20_000) // 50
+    frame, tables = pd.DataFrame({"g": group, "x": rng.poisson(rng.gamma(5, 0.2 + group / 100))}), []
+    for cores in (1, 2):
+        monkeypatch.setattr("os.cpu_count", lambda cores=cores: cores)
+        tables.append(eb.fit_table(frame, count="x", by="g", method=method).select_dtypes(float))
+    assert_allclose(*tables, rtol=1e-4)
+
+
 def test_groups_in_a_batch_get_what_they_get_alone(monkeypatch):
     monkeypatch.setattr("eb_nbdev.tables.groups.BATCH_GROUPS", 64)
     rng = np.random.default_rng(0)

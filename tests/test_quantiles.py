@@ -39,6 +39,33 @@ def test_an_atom_is_found_exactly(family):
     assert (quantile(rates, 0.1), quantile(rates, 0.9)) == (0, 1)
 
 
+def test_a_light_atom_at_zero_gives_an_end_with_no_sign():
+    rates = Mixtures.from_dense([[0.002, 0.998]], [0, 1.65], [0, 1], family=FAMILIES["normal"])
+    assert quantile(rates, 0.05) == 0
+
+
+def combs(family, wide):
+    """Humps of narrow kernels, as the default method gives, some with a light atom, and each with one `wide` kernel."""
+    rng, level = np.random.default_rng(0), np.linspace(-2, 0, 81)
+    weight = np.exp(-((level + 1) ** 2) / rng.uniform(0.005, 0.2, (400, 1)) + rng.normal(0, 0.3, (400, 81)))
+    weight *= (1 - wide) / weight.sum(axis=1, keepdims=True)
+    mean = np.tile(family.unlink(level), (400, 1))
+    sd = family.noise(mean) * 0.0125
+    weight[:, 40], sd[:, 40] = wide, 20 * sd[:, 40]
+    sd[np.arange(100), rng.integers(20, 35, 100)] = 0
+    return Mixtures.from_dense(weight, mean, family.dispersion(mean, sd**2), family=family)
+
+
+@EVERY
+@pytest.mark.parametrize("wide", [1e-6, 0.3, 0.95])
+@pytest.mark.parametrize("q", [1e-4, 0.05, 0.95])
+def test_the_quick_steps_keep_to_the_tolerance(family, wide, q):
+    rates = combs(family, wide)
+    found, slack = quantile(rates, q), 2e-6 * min(q, 1 - q)
+    assert (tail(rates, found + 1e-12, upper=False) >= q - slack).all()
+    assert (tail(rates, found - 1e-12, upper=False) <= q + slack).all()
+
+
 @pytest.mark.parametrize("scale", [1e-80, 1e80])
 def test_the_unit_of_the_rates_does_not_matter(scale):
     rates = awkward(FAMILIES["poisson"])

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Floats', 'Indices', 'MAX_COUNT', 'MAX_FREQUENCY', 'EXPOSURE_RANGE', 'as_column', 'as_numbers', 'check_whole',
-           'check_exposure', 'index_of', 'aligned', 'check_probability', 'tails']
+           'check_exposure', 'index_of', 'aligned', 'check_probability', 'tails', 'largest', 'smallest', 'all_equal']
 
 # %% ../../nbs/base/checks.ipynb #094c2870
 from collections.abc import Sequence
@@ -112,3 +112,18 @@ def tails(level: float) -> tuple[float, float]:
     """The two quantiles of an equal-tailed interval."""
     outside = (1 - check_probability(level, "level")) / 2
     return outside, 1 - outside
+
+# %% ../../nbs/base/checks.ipynb #43afa545
+def largest(values: NDArray[Any]) -> Any:
+    """`values.max()`, as a Python number."""
+    return values.item(values.argmax())
+
+
+def smallest(values: NDArray[Any]) -> Any:
+    """`values.min()`, as a Python number."""
+    return values.item(values.argmin())
+
+
+def all_equal(values: NDArray[Any]) -> bool:
+    """Whether no entry differs from the first."""
+    return not np.count_nonzero(values != values[:1])

@@ -22,11 +22,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on a few threads. Only a few items are read ahead, and a single one starts no thread."""
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item], least: int = 2) -> Iterator[Result]:
+    """Like `map`, on a few threads. Only a few items are read ahead, and fewer than `least` start no thread."""
     waiting, threads = iter(items), min(os.cpu_count() or 1, MOST_THREADS)
-    first = list(islice(waiting, 2))
-    if len(first) < 2 or threads < 2 or current_thread() is not main_thread():
+    first = list(islice(waiting, least))
+    if len(first) < least or threads < 2 or current_thread() is not main_thread():
         yield from map(work, chain(first, waiting))
         return
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:

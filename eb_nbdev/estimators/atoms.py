@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..base.checks import Floats
+from ..base.checks import Floats, largest, smallest
 from .gradient import Landscape, high_points
 from .weights import FAIR_PART, ROUNDING, em_weights, newton_target, newton_weights
 
@@ -55,7 +55,7 @@ def rough_atoms(land: Landscape, slack: float) -> Atoms:
         used = weights > 0
         used[gradient > 1 if land.scanned.size < SMALL else high_points(gradient, 1)] = True
         weights[used] = newton_weights(land.scanned, land.share, weights, among=used.nonzero()[0])
-        if gradient.max() - 1 <= max(slack, ROUGH):
+        if largest(gradient) - 1 <= max(slack, ROUGH):
             break
     return atoms_at(land, land.scan, weights, PAIR)
 
@@ -63,19 +63,19 @@ def rough_atoms(land: Landscape, slack: float) -> Atoms:
 def polished(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float] | None:
     """The same atoms at their best places and weights, and the greatest D - 1 beside them; or None."""
     (places, _, weights, likelihood, fitted), k, last = atoms, len(atoms.places), np.inf
-    for _ in range(8):
+    for _ in range(12):
         first, bend = land.derivatives(places, likelihood, pull := land.share / fitted)
         columns = np.concatenate([likelihood, first])
         gradient = columns.dot(pull)
         gradient[:k] -= 1
-        settled = (slack > ROUGH or last < slack**0.5) and bend.max() < 0  # a step squares what is left
-        if settled and (excess := (np.abs(gradient[:k]) - gradient[k:] ** 2 / bend).max()) <= slack:
+        settled = (slack > ROUGH or last < slack**0.5) and largest(bend) < 0  # a step squares what is left
+        if settled and (excess := largest(np.abs(gradient[:k]) - gradient[k:] ** 2 / bend)) <= slack:
             return Atoms(places, land.steps(places), weights, likelihood, fitted), float(excess)
         curvature = (columns * (pull / fitted)).dot(columns.T)
         curvature.flat[k * (2 * k + 1) :: 2 * k + 1] += np.abs(bend) / weights
         _, step, singular = lapack.dposv(curvature, gradient)
         weights, promised = weights + step[:k], step.dot(gradient)
-        if singular or weights.min() <= 0 or promised >= last:
+        if singular or smallest(weights) <= 0 or promised >= last:
             break
         places = np.minimum(np.maximum(places + step[k:] / weights, land.scan[0]), land.scan[-1])
         weights, likelihood, last = weights / weights.sum(), land.likelihood(places), promised

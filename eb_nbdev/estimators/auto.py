@@ -16,6 +16,7 @@ import numpy as np
 
 from ..base.checks import Floats
 from ..base.notices import Notice
+from ..base.threads import side_by_side
 from .guard import guard
 from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
@@ -131,13 +132,17 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
     return _Proposal(prior, facts, [])
 
 # %% ../../nbs/estimators/auto.ipynb #30cd3875
+_WORTH_THREADS = 4  # batches
+
+
 def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
     edition, found = network.config.edition, {}
     for family in {table.family for table in tables}:
         own = [i for i, table in enumerate(tables) if table.family == family]
         samples = samples_of([tables[i] for i in own], edition)
-        for members, packed in batches(samples):
-            for i, output in zip(members, _run(network, packed, device), strict=True):
+        runs = side_by_side(lambda b: (b[0], _run(network, b[1], device)), batches(samples), _WORTH_THREADS)
+        for members, outputs in list(runs):  # all of them first, or this loop's Python would hold them up
+            for i, output in zip(members, outputs, strict=True):
                 found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)
     return [found[i] for i in range(len(tables))]
 

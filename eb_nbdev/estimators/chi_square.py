@@ -56,7 +56,7 @@ def _pearson(observed: Floats, expected: Floats, n: float) -> ChiSquare:
 # %% ../../nbs/estimators/chi_square.ipynb #e2a39609
 def _expected(prior: Prior, rows: Counts, count: Floats) -> Floats:
     family, exposure, parts = rows.family, rows.exposure[0], (prior.means, prior.dispersions)
-    if (rows.exposure == exposure).all():
+    if rows.equally_exposed:
         listed = 1.0 if family.complete else family.listed(exposure, *parts) @ prior.weights + 1e-300
         units = rows.n / listed * prior.weights
     else:

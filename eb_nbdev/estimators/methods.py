@@ -6,6 +6,7 @@
 __all__ = ['METHODS', 'estimator_for']
 
 # %% ../../nbs/estimators/methods.ipynb #275d1d71
+from functools import cache
 from importlib import import_module
 
 from ..base.errors import InputError
@@ -27,14 +28,19 @@ METHODS: dict[str, tuple[str, ...]] = {
 }
 
 # %% ../../nbs/estimators/methods.ipynb #73a1ff30
+@cache
+def _named(name: str) -> Estimator:
+    module, kind, *arguments = METHODS[name]
+    estimator: Estimator = getattr(import_module(f"eb_nbdev.estimators.{module}"), kind)(*arguments)
+    return estimator
+
+
 def estimator_for(method: str | Estimator) -> Estimator:
     """The estimator that a name stands for; an estimator stands for itself."""
     if isinstance(method, str) and method.lower() in METHODS:
-        module, kind, *arguments = METHODS[method.lower()]
-        method = getattr(import_module(f"eb_nbdev.estimators.{module}"), kind)(*arguments)
-    elif isinstance(method, type) or not isinstance(method, Estimator):
+        return _named(method.lower())
+    if isinstance(method, type) or not isinstance(method, Estimator):
         raise InputError(
             f"Unknown method {method!r}. Use an estimator object, or one of {', '.join(METHODS)}"
         )
-    assert not isinstance(method, str)
     return method

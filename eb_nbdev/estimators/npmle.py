@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from ..base.checks import Floats
+from ..base.checks import Floats, smallest
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .atoms import Atoms, atoms_at, move, polished, rough_atoms
@@ -31,7 +31,7 @@ def _apart(land: Landscape, places: Floats, atoms: Atoms, steps: float) -> Float
     """Those `places` that are more than so many `steps` of the scan from every atom."""
     if not len(places):
         return places
-    return np.compress(np.abs(land.steps(places)[:, None] - atoms.steps).min(axis=1) > steps, places)
+    return places.compress(np.abs(land.steps(places)[:, None] - atoms.steps).min(axis=1) > steps)
 
 
 def _unserved(land: Landscape, atoms: Atoms, least: float) -> Floats:
@@ -122,10 +122,10 @@ FEW_UNITS, NO_WIDTH = 5, 0.95
 
 
 def _isolated(prior: DiscretePrior, rows: Counts) -> list[Notice]:
-    if len(prior.atoms) == 1 or not (small := prior.weights * rows.n < FEW_UNITS).any():
+    if len(prior.atoms) == 1 or smallest(prior.weights) * rows.n >= FEW_UNITS:
         return []
-    joint = rows.likelihood(prior.atoms)[0] * prior.weights
-    alone = joint[:, small].max(axis=1) > NO_WIDTH * joint.sum(axis=1)
+    likelihood, small = rows.likelihood(prior.atoms)[0], prior.weights * rows.n < FEW_UNITS
+    alone = (likelihood * (prior.weights * small)).max(axis=1) > NO_WIDTH * likelihood.dot(prior.weights)
     if not alone.any():
         return []
     example = np.asarray(rows.family.shown(rows.count[alone], rows.exposure[alone])[0]).tolist()[-1]

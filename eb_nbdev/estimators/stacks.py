@@ -20,7 +20,7 @@ from ..priors.mixture import Prior
 from ..priors.together import common_kernels
 
 # %% ../../nbs/estimators/stacks.ipynb #6a42fb5d
-MOST_TABLES = 64
+MOST_TABLES = 256
 
 
 class Stack(NamedTuple):
@@ -45,7 +45,7 @@ def _stack(tables: Sequence[Counts], numbers: list[int]) -> Stack:
 def _stackable(rows: Counts) -> bool:
     if not (rows.family.complete and rows.family.whole and rows.count[-1] < EXACT_BELOW):
         return False
-    return not ((rows.exposure != rows.exposure[0]) | (rows.count % 1 > 0)).any()
+    return rows.equally_exposed and not np.count_nonzero(rows.count % 1)
 
 
 def stacks(tables: Sequence[Counts], least: int) -> Iterator[Stack]:

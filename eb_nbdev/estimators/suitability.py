@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..base.checks import Floats
+from ..base.checks import Floats, largest, smallest
 from ..base.notices import Notice
 from .chi_square import MISFIT, SUSPECT, ChiSquare, chi_square, chi_squares
 from .shortfall import Benchmark, benchmark_of, kernel_width, log_likelihood
@@ -47,7 +47,7 @@ def _poor_prior(evidence: str) -> list[Notice]:
 # %% ../../nbs/estimators/suitability.ipynb #3e3d8423
 def misfit(prior: Prior, rows: Counts, found: ChiSquare, explained: bool = False) -> list[Notice]:
     """The notice, if any, that this statistic calls for. `explained` says that some prior is known to fit."""
-    suspect, rigid = found.beyond(*SUSPECT), len(prior.means) == 1 and np.ptp(rows.exposure) > 0
+    suspect, rigid = found.beyond(*SUSPECT), len(prior.means) == 1 and not rows.equally_exposed
     if not (suspect or rigid):
         return []
     few = binned(rows)
@@ -63,7 +63,7 @@ def misfit(prior: Prior, rows: Counts, found: ChiSquare, explained: bool = False
 # %% ../../nbs/estimators/suitability.ipynb #e07659c6
 def exposure_trend(prior: Prior, rows: Counts) -> float:
     """The z statistic for a trend of the rates with log exposure."""
-    if not rows.family.complete or rows.exposure.max() < (1 + 1e-9) * rows.exposure.min():
+    if not rows.family.complete or largest(rows.exposure) < (1 + 1e-9) * smallest(rows.exposure):
         return 0.0
     rows = binned(rows, floor=kernel_width(prior) / 16)
     mean, sd = posterior_of(prior, rows).ask(lambda rates: [rates.mean, rates.sd])
@@ -123,7 +123,7 @@ MANY_KERNELS = 50  # fewer are not worth merging
 
 def _shortened(prior: Prior, rows: Counts) -> Prior:
     """The prior that the tests use: every row of a table with exposures would otherwise meet every kernel."""
-    if rows.family != POISSON or len(prior.means) < MANY_KERNELS or (rows.exposure == rows.exposure[0]).all():
+    if rows.family != POISSON or len(prior.means) < MANY_KERNELS or rows.equally_exposed:
         return prior
     return make_prior(*fewer_kernels(rows, prior.weights, prior.means, prior.dispersions))
 

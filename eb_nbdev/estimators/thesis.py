@@ -9,12 +9,14 @@ __all__ = ['SHIPPED', 'ThesisTransformer']
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from itertools import chain
 from typing import ClassVar
 
 import numpy as np
 
 from ..base.checks import Floats
 from ..base.errors import InputError
+from ..base.threads import side_by_side
 from .protocol import PRIOR_METHODS, Estimate, beyond_range, common_exposure
 from ..families.counts import Counts
 from ..networks.checkpoint import Trained, open_network, shipped
@@ -25,19 +27,30 @@ from ..networks.thesis import ThesisConfig, thesis_means
 SHIPPED = ("t18", "t24", "t18r", "t24r")
 _MOST_TOKENS = 5000  # in a table
 _TOKENS_TOGETHER = {"cpu": 512, "other": 2**14}  # in a batch: what suits a processor's cache, or fills a GPU
+_WORTH_THREADS = 8  # batches
+
+
+def _batches(tables: Sequence[Counts], tokens: int) -> Iterator[list[int]]:
+    """The positions of tables of about the same length, with at most so many `tokens` between them."""
+    waiting = sorted(range(len(tables)), key=lambda i: len(tables[i]))
+    while waiting:
+        size = max(tokens // len(tables[waiting[-1]]), 1)
+        batch, waiting = waiting[-size:], waiting[:-size]
+        yield batch
 
 
 def _means(network: Trained, tables: Sequence[Counts], device: str | None) -> Iterator[tuple[int, Floats]]:
     """Each table's position, and the network's output for its rows."""
-    waiting = sorted(range(len(tables)), key=lambda i: len(tables[i]))
-    while waiting:
-        size = max(_TOKENS_TOGETHER["cpu" if device == "cpu" else "other"] // len(tables[waiting[-1]]), 1)
-        batch, waiting = waiting[-size:], waiting[:-size]
+
+    def run(batch: list[int]) -> list[tuple[int, Floats]]:
         count, real = padded([tables[i].count for i in batch])
         frequency = padded([tables[i].frequency for i in batch])[0] * real
         inputs = (on_device(part.astype(np.float32), device) for part in (count, frequency))
         means = to_numpy(thesis_means(network.weights, network.config, *inputs)).astype(float)
-        yield from ((i, mean[own]) for i, mean, own in zip(batch, means, real, strict=True))
+        return [(i, mean[own]) for i, mean, own in zip(batch, means, real, strict=True)]
+
+    batches = _batches(tables, _TOKENS_TOGETHER["cpu" if device == "cpu" else "other"])
+    return chain.from_iterable(side_by_side(run, batches, _WORTH_THREADS))
 
 # %% ../../nbs/estimators/thesis.ipynb #7a3a80d8
 def _check_size(table: Counts, name: str) -> None:

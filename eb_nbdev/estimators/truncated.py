@@ -7,7 +7,9 @@ __all__ = ['ROUNDED_ABOVE', 'LEAST_EVENTS', 'EVEN_STEPS', 'SHORT', 'LOOSE', 'win
            'grid_for', 'chance_listed', 'relative_chance', 'incomplete_npmle']
 
 # %% ../../nbs/estimators/truncated.ipynb #b5790282
+from functools import cache
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -25,9 +27,14 @@ from ..priors.profile import padded_by
 ROUNDED_ABOVE = 2000
 
 
+@cache
+def _wide_open(family: Any) -> Window:
+    return Window(base=family)
+
+
 def window_on(rows: Counts) -> Window:
     """The window through which these rows were seen; for a complete table, one that hides nothing."""
-    return rows.family if isinstance(rows.family, Window) else Window(base=rows.family)
+    return rows.family if isinstance(rows.family, Window) else _wide_open(rows.family)
 
 
 def listed_rows(counts: Counts) -> Counts:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import lapack
 from scipy.optimize import nnls
 
-from ..base.checks import Floats, Indices
+from ..base.checks import Floats, Indices, smallest
 
 # %% ../../nbs/estimators/weights.ipynb #dbd8f255
 def em_weights(likelihood: Floats, share: Floats, weights: Floats, steps: int) -> Floats:
@@ -43,12 +43,12 @@ RIDGE = 1e-13  # added to H in proportion, so that two nearly equal values leave
 
 def _bounded_minimum(design: Floats, gradient: Floats, weights: Floats) -> Floats:
     curvature = design.dot(design.T)
-    diagonal = curvature.reshape(-1)[:: len(weights) + 1]
+    diagonal = curvature.ravel()[:: len(weights) + 1]
     diagonal += RIDGE * (diagonal + 1)
-    factor, _ = lapack.dpotrf(curvature)
+    factor, _ = lapack.dpotrf(curvature.T, overwrite_a=True)
     if np.count_nonzero(weights) == len(weights):
         target: Floats = weights + lapack.dpotrs(factor, gradient)[0]
-        if target.min() >= 0:
+        if smallest(target) >= 0:
             return target
     aim = factor.dot(weights) + lapack.dtrtrs(factor, gradient, trans=1)[0]
     return np.asarray(nnls(factor, aim, maxiter=30 * len(weights))[0])
@@ -84,13 +84,13 @@ def newton_weights(
     With `among`, only those values take part, and only their weights are returned.
     """
     among = np.arange(len(weights)) if among is None else among
-    root, weights, design = np.sqrt(share), weights[among], likelihood[among]
+    root, weights, design = np.sqrt(share), weights[among], likelihood.take(among, axis=0)
     design *= root / weights.dot(design)
     target = newton_target(design, design.dot(root) - 1, weights, among)
     step: Floats = target / target.sum() - weights
     for _ in range(30):
         change = step.dot(design) / root
-        if change.min() > FAIR_PART - 1 and share.dot(np.log1p(change) - FAIR_PART * change) > -ROUNDING:
+        if smallest(change) > FAIR_PART - 1 and share.dot(np.log1p(change) - FAIR_PART * change) > -ROUNDING:
             return weights + step
         step /= 2
     return weights

@@ -15,7 +15,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from ..base.checks import MAX_FREQUENCY, Floats, Indices, aligned, as_column, check_whole, index_of
+from eb_nbdev.base.checks import (
+    MAX_FREQUENCY,
+    Floats,
+    Indices,
+    aligned,
+    all_equal,
+    as_column,
+    check_whole,
+    index_of,
+)
 from ..base.errors import InputError, reject_rows
 from .family import Family
 from .poisson import POISSON
@@ -54,10 +63,16 @@ class Counts:
         """All events over all exposure."""
         return float(self.frequency @ self.count / (self.frequency @ self.exposure))
 
+    @cached_property
+    def equally_exposed(self) -> bool:
+        """Whether every row has the same exposure."""
+        return all_equal(self.exposure)
+
     def observed(self) -> "Counts":
         """The rows that carry information: a positive frequency and a positive exposure."""
-        if (keep := self.frequency * self.exposure > 0).all():
+        if np.count_nonzero(self.frequency) == np.count_nonzero(self.exposure) == len(self):
             return self
+        keep = self.frequency * self.exposure > 0
         return replace(
             self, count=self.count[keep], exposure=self.exposure[keep], frequency=self.frequency[keep]
         )

@@ -72,10 +72,9 @@ class _RootRuler:
         return np.asarray(np.square(place) / 4)
 
     def score(self, count: ArrayLike, exposure: ArrayLike, place: ArrayLike) -> tuple[Floats, Floats]:
-        x, e, s = floats(count, exposure, place)
-        inverse = 1 / np.maximum(s, 1e-30)
-        rise, half = 2 * inverse * x, e / 2
-        return rise - s * half, -inverse * rise - half
+        s = np.maximum(place, 1e-30)
+        rise, fall = np.multiply(count, 2 / s), np.multiply(exposure, s / 2)
+        return rise - fall, (rise + fall) / -s
 
     def link(self, rate: ArrayLike) -> Floats:
         return np.asarray(np.log(rate))
@@ -89,10 +88,10 @@ def negative_binomial(
 ) -> Floats:
     """The log probability of `x`. A caller whose counts repeat may know a quicker way to `log_rising`."""
     value: Floats = np.atleast_1d(x * np.log(np.maximum(mu, 1e-300)))
-    if not mu.all():
+    if np.count_nonzero(mu) < mu.size:
         np.copyto(value, -np.inf, where=(mu == 0) & (x > 0))
     value -= special.gammaln(x + 1)
-    if not phi.any():
+    if not np.count_nonzero(phi):
         return value - (mu + phi)  # adding the zeros gives the result their shape
     shape = 1 / np.maximum(phi, ATOM)
     return value + rising(x, shape) - (shape + x) * np.log1p(mu / shape)
@@ -115,7 +114,7 @@ class _PoissonLikelihood:
         self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
     ) -> Floats:
         x, e, m, phi = floats(count, exposure, mean, dispersion)
-        return np.atleast_1d(negative_binomial(x, e * m, phi))
+        return negative_binomial(x, e * m, phi)
 
     def log_ratio(self, count: Floats, exposure: Floats, rate: Floats) -> Floats:
         mu = exposure * rate

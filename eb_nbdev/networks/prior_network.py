@@ -99,7 +99,8 @@ def _block(weights: Weights, name: str, evidence: Evidence, state: Array) -> Arr
     tokens, mask, by_distance = evidence.tokens, evidence.mask, weights[f"{name}.distance_bias"]
     heads, reach = len(by_distance), by_distance.shape[1] // 2
     distance = (tokens[:, None, :] - tokens[:, :, None]).clip(-reach, reach)
-    bias = by_distance[:, distance + reach].swapaxes(0, 1) + _HIDDEN * (1 - mask[:, None, None])
+    head = library(state).arange(heads, device=state.device)[:, None, None]
+    bias = by_distance[head, distance[:, None] + reach] + _HIDDEN * (1 - mask[:, None, None])
     projected = linear(weights, f"{name}.project", norm(weights, f"{name}.attention_norm", state))
     state = state + linear(weights, f"{name}.merge", attend(projected, heads, bias))
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..base.checks import Floats, Indices
+from ..base.checks import Floats, Indices, all_equal
 from ..families.counts import scaled
 from ..families.family import Family
 from ..families.poisson import POISSON
@@ -33,19 +33,19 @@ def surviving(logs: Floats, means: Floats, dispersions: Floats, family: Family) 
     """The kernels that matter in each row, from their log weights (rows, kernels) after its count."""
     joint, peak = scaled(logs)
     total = joint.sum(axis=1)
-    live = joint > NEGLIGIBLE * total[:, None]
-    sizes = live.sum(axis=1)
-    at = live.ravel().nonzero()[0]
-    kernel = at - np.arange(0, live.size, live.shape[1]).repeat(sizes)
+    joint /= total[:, None]
+    at = (joint.ravel() > NEGLIGIBLE).nonzero()[0]
+    firsts = np.arange(0, joint.size + 1, joint.shape[1])
+    start = at.searchsorted(firsts)
+    kernel = at - firsts[:-1].repeat(start[1:] - start[:-1])
     location, dispersion = (part.take(kernel if part.ndim == 1 else at) for part in (means, dispersions))
-    weight = joint.take(at) / total.repeat(sizes)
-    return Mixtures(np.append(0, sizes.cumsum()), weight, location, dispersion, peak + np.log(total), family)
+    return Mixtures(start, joint.take(at), location, dispersion, peak + np.log(total), family)
 
 # %% ../../nbs/priors/bayes.ipynb #5c386980
 def reweighted(prior: Parts, count: Floats, exposure: Floats, family: Family) -> Mixtures:
     """Each row's surviving kernels with their new weights, and the log probability of its count."""
     weights, means, dispersions = prior
-    if (exposure == exposure[:1]).all():
+    if all_equal(exposure):
         exposure = exposure[:1]  # so that the rows share their work
     logs = family.log_likelihood(count[:, None], exposure[:, None], means, dispersions)
     return surviving(logs + np.log(weights + 1e-300), means, dispersions, family.base)
@@ -114,7 +114,7 @@ class Updated(_Exact):
         )
 
     def _plain(self) -> Plain | None:
-        if callable(self._prior) or not len(self) or (self._exposure != self._exposure[0]).any():
+        if callable(self._prior) or not len(self) or not all_equal(self._exposure):
             return None
         return Plain(self._prior, self._count, self._exposure[0], self._family)
 

@@ -73,10 +73,14 @@ class Mixtures(_Ragged):
         return self.average(self.location)
 
     @cached_property
+    def within(self) -> Floats:
+        """Each row's variance within its kernels."""
+        return self.average(self.family.variance(self.location, self.dispersion))
+
+    @cached_property
     def sd(self) -> Floats:
         """Each row's standard deviation, from the variances within and between its kernels."""
-        within = self.family.variance(self.location, self.dispersion)
-        return np.sqrt(self.average(within + (self.location - self.spread(self.mean)) ** 2))
+        return np.sqrt(self.within + self.average((self.location - self.spread(self.mean)) ** 2))
 
 # %% ../../nbs/priors/components.ipynb #13223c31
 def picked(rates: Mixtures, rows: Indices) -> Mixtures:

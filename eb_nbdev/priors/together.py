@@ -9,6 +9,7 @@ __all__ = ['common_kernels', 'summarise']
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from ..base.checks import Floats
 from ..base.threads import side_by_side
@@ -20,7 +21,7 @@ from .posterior import BLOCK, SUMMARY, Posterior, Shared, summary_of
 def common_kernels(priors: Sequence[Parts]) -> Parts:
     """The weights (priors, kernels), and the kernels' means and dispersions in order."""
     weights, means, dispersions = map(np.concatenate, zip(*priors, strict=True))
-    distinct, column = np.unique(means + 1j * dispersions, return_inverse=True)
+    column, distinct = pd.factorize(means + 1j * dispersions, sort=True)
     owner = np.repeat(np.arange(len(priors)), [len(prior[0]) for prior in priors])
     table = np.bincount(owner * len(distinct) + column, weights, len(priors) * len(distinct))
     return table.astype(float).reshape(len(priors), -1), distinct.real, distinct.imag

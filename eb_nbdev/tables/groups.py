@@ -25,7 +25,7 @@ from ..base.notices import Notice, gathered
 from ..base.threads import side_by_side
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
-from ..families.counts import check_frequency
+from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_samples
 from ..fitting.result import Fit, applied, inside
 from ..structure.units import Units, units_of, unseen_units
@@ -61,10 +61,7 @@ def members(frame: pd.DataFrame, spec: Spec) -> dict[Any, Indices]:
     rows, keys = complete_rows(frame, spec), [column(frame, name) for name in spec.by]
     if not keys or not len(rows):
         return {None: rows} if len(rows) else {}
-    group = np.zeros(len(rows), np.int64)
-    for key in keys:
-        code, levels = pd.factorize(key.iloc[rows])
-        group = pd.factorize(group * (len(levels) + 1) + code + 1)[0]
+    group, _ = alike(*(pd.factorize(key)[0][rows] for key in keys))
     parts = np.split(rows[np.argsort(group, kind="stable")], np.cumsum(np.bincount(group))[:-1])
     firsts = [part[0] for part in parts]
     values = [
@@ -99,14 +96,16 @@ def unit_maker(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
     return units_at
 
 # %% ../../nbs/tables/groups.ipynb #1c5961ad
-BATCH_GROUPS = 256  # by then the overhead is a small share of a batch's time
+BATCH_GROUPS = 1024  # by then the overhead is a small share of a batch's time
 BATCH_ROWS = 200_000  # a group this large has no overhead worth sharing
 
 Sample = tuple[str, Units]  # a group's name in messages, and its units
 
 
 def _size(sample: Sample) -> int:
-    return max(len(sample[1]), len(sample[1].table))
+    """The rows that its fit works on, which without covariates are the distinct ones."""
+    _, units = sample
+    return len(units.table if units.covariates is None else units)
 
 
 def _batches(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
