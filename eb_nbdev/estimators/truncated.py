@@ -7,9 +7,9 @@ __all__ = ['ROUNDED_ABOVE', 'LEAST_EVENTS', 'EVEN_STEPS', 'SHORT', 'LOOSE', 'win
            'grid_for', 'chance_listed', 'relative_chance', 'incomplete_npmle']
 
 # %% ../../nbs/estimators/truncated.ipynb #b5790282
+from collections.abc import Callable
 from functools import cache
 from itertools import product
-from typing import Any
 
 import numpy as np
 from scipy import optimize
@@ -27,14 +27,12 @@ from ..priors.profile import padded_by
 ROUNDED_ABOVE = 2000
 
 
-@cache
-def _wide_open(family: Any) -> Window:
-    return Window(base=family)
+_window: Callable[..., Window] = cache(Window)  # every small fit asks for one
 
 
 def window_on(rows: Counts) -> Window:
     """The window through which these rows were seen; for a complete table, one that hides nothing."""
-    return rows.family if isinstance(rows.family, Window) else _wide_open(rows.family)
+    return rows.family if isinstance(rows.family, Window) else _window(base=rows.family)
 
 
 def listed_rows(counts: Counts) -> Counts:
