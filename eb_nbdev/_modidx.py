@@ -148,6 +148,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                 'eb_nbdev/estimators/atoms.py'),
                                            'eb_nbdev.estimators.atoms._merged': ( 'estimators/atoms.html#_merged',
                                                                                   'eb_nbdev/estimators/atoms.py'),
+                                           'eb_nbdev.estimators.atoms._rebalanced': ( 'estimators/atoms.html#_rebalanced',
+                                                                                      'eb_nbdev/estimators/atoms.py'),
                                            'eb_nbdev.estimators.atoms._reweighted': ( 'estimators/atoms.html#_reweighted',
                                                                                       'eb_nbdev/estimators/atoms.py'),
                                            'eb_nbdev.estimators.atoms._target': ( 'estimators/atoms.html#_target',

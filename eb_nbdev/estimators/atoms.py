@@ -48,18 +48,29 @@ SMALL = 10_000  # likelihoods on the scan
 
 def rough_atoms(land: Landscape, slack: float) -> Atoms:
     """Atoms near the best, from the most likely weights on the scan."""
-    weights, few = np.zeros(len(land.scan)), land.scanned[::ONE_SD]
-    weights[::ONE_SD] = newton_weights(few, land.share, em_weights(few, land.share, np.ones(len(few)), 10))
-    for _ in range(50):
+    small = land.scanned.size < SMALL
+    every = ONE_SD - 1 if small else ONE_SD
+    weights, few = np.zeros(len(land.scan)), land.scanned[::every]
+    weights[::every] = newton_weights(few, land.share, em_weights(few, land.share, np.ones(len(few)), 10))
+    for step in range(50):
         gradient = land.scanned.dot(land.share / weights.dot(land.scanned))
         used = weights > 0
-        used[gradient > 1 if land.scanned.size < SMALL else high_points(gradient, 1)] = True
+        used[gradient > 1 if small and step else high_points(gradient, 1)] = True
         weights[used] = newton_weights(land.scanned, land.share, weights, among=used.nonzero()[0])
         if largest(gradient) - 1 <= max(slack, ROUGH):
             break
     return atoms_at(land, land.scan, weights, PAIR)
 
 # %% ../../nbs/estimators/atoms.ipynb #37689b60
+def _rebalanced(land: Landscape, weights: Floats, likelihood: Floats) -> Floats:
+    """The weights after a plain Newton step in which no atom moves."""
+    pull = land.share / (fitted := weights.dot(likelihood))
+    _, step, singular = lapack.dposv(
+        (likelihood * (pull / fitted)).dot(likelihood.T), likelihood.dot(pull) - 1
+    )
+    return weights if singular or smallest(better := weights + step) <= 0 else better
+
+
 def polished(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float] | None:
     """The same atoms at their best places and weights, and the greatest D - 1 beside them; or None."""
     (places, _, weights, likelihood, fitted), k, last = atoms, len(atoms.places), np.inf
@@ -72,13 +83,16 @@ def polished(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float]
         if settled and (excess := largest(np.abs(gradient[:k]) - gradient[k:] ** 2 / bend)) <= slack:
             return Atoms(places, land.steps(places), weights, likelihood, fitted), float(excess)
         curvature = (columns * (pull / fitted)).dot(columns.T)
-        curvature.flat[k * (2 * k + 1) :: 2 * k + 1] += np.abs(bend) / weights
+        curvature.ravel()[k * (2 * k + 1) :: 2 * k + 1] += np.abs(bend) / weights
         _, step, singular = lapack.dposv(curvature, gradient)
         weights, promised = weights + step[:k], step.dot(gradient)
         if singular or smallest(weights) <= 0 or promised >= last:
             break
         places = np.minimum(np.maximum(places + step[k:] / weights, land.scan[0]), land.scan[-1])
-        weights, likelihood, last = weights / weights.sum(), land.likelihood(places), promised
+        likelihood, last = land.likelihood(places), promised
+        if slack / 100 < promised < slack**0.5 / 20:  # the places are now right, and the weights not quite
+            weights = _rebalanced(land, weights, likelihood)
+        weights /= weights.sum()
         fitted = weights.dot(likelihood)
     return None
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..base.checks import largest
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .protocol import Estimate, Estimator, estimate_all
@@ -56,7 +57,7 @@ SINGLE_POINT = Notice(
 
 
 def _is_a_point(prior: Prior, table: Counts) -> bool:
-    return bool(prior.sd**2 * table.exposure.max() <= 1e-10 * table.family.noise(prior.mean))
+    return bool(prior.sd**2 * largest(table.exposure) <= 1e-10 * table.family.noise(prior.mean))
 
 
 def _doubts(estimate: Estimate, table: Counts, name: str) -> list[Notice]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from ..base.checks import Floats
+from ..base.checks import Floats, largest
 from .shortfall import quick_fits
 from .stacks import Stack, marginals, stacks
 from .truncated import window_on
@@ -45,13 +45,13 @@ MISFIT, SUSPECT = (2.0, 1e-5), (1.5, 1e-3)
 # %% ../../nbs/estimators/chi_square.ipynb #f889ec8b
 def _pearson(observed: Floats, expected: Floats, n: float) -> ChiSquare:
     """From the frequencies of the lowest counts. The last bin takes the rest of the `n` units."""
-    statistic, bins, seen, due, unseen, undue = 0.0, 1, 0.0, 0.0, n, n
-    for units, expectation in zip(observed.tolist(), expected.tolist(), strict=True):
-        seen, due = seen + units, due + expectation
-        if LEAST_EXPECTED <= due <= undue - LEAST_EXPECTED:
-            statistic, bins = statistic + (seen - due) ** 2 / due, bins + 1
-            seen, due, unseen, undue = 0.0, 0.0, unseen - seen, undue - due
-    return ChiSquare(statistic + (unseen - undue) ** 2 / undue, bins)
+    statistic, bins, seen_before, due_before, most = 0.0, 1, 0.0, 0.0, n - LEAST_EXPECTED
+    for seen, due in zip(observed.cumsum().tolist(), expected.cumsum().tolist(), strict=True):
+        if due_before + LEAST_EXPECTED <= due <= most:
+            surplus = seen - seen_before - (in_bin := due - due_before)
+            statistic += surplus * surplus / in_bin
+            bins, seen_before, due_before = bins + 1, seen, due
+    return ChiSquare(statistic + (seen_before - due_before) ** 2 / (n - due_before), bins)
 
 # %% ../../nbs/estimators/chi_square.ipynb #e2a39609
 def _expected(prior: Prior, rows: Counts, count: Floats) -> Floats:
@@ -66,7 +66,7 @@ def _expected(prior: Prior, rows: Counts, count: Floats) -> Floats:
 
 def _of_counts(prior: Prior, rows: Counts) -> ChiSquare:
     window, (low, high) = window_on(rows), rows.family.ends(rows.count)
-    count = np.arange(window.low, min(high.max() + 1, window.top, window.low + EXACT_BELOW), dtype=float)
+    count = np.arange(window.low, min(largest(high) + 1, window.top, window.low + EXACT_BELOW), dtype=float)
     first, after = (np.minimum(ends - window.low, len(count)).astype(int) for ends in (low, high + 1))
     observed = np.bincount(first, rows.frequency, len(count))[: len(count)]
     expected = _expected(prior, rows, count)

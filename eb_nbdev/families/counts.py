@@ -105,6 +105,8 @@ _IN_CACHE = 2**16  # entries
 
 def _tally(values: NDArray[Any], size: int) -> Indices:
     """How often each number below `size` occurs."""
+    if len(values) <= _IN_CACHE:
+        return np.bincount(values, minlength=size)
     if values.itemsize == 1:
         odd = len(values) % 2
         pairs = _tally(values[odd:].view(np.uint16), 256 * size).reshape(size, 256)[:, :size]
@@ -124,7 +126,7 @@ def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
     present = tally.nonzero()[0]
     rank = np.zeros(len(tally), narrow.dtype)
     rank[present] = np.arange(len(present))
-    return present, narrow if tally.all() else rank[narrow], tally[present]
+    return present, narrow if len(present) == len(tally) else rank[narrow], tally[present]
 
 
 def _levels(values: Floats) -> tuple[Floats, Indices]:
@@ -137,9 +139,11 @@ def _levels(values: Floats) -> tuple[Floats, Indices]:
 # %% ../../nbs/families/counts.ipynb #0dcb561d
 def gathered(values: Floats, position: NDArray[Any]) -> Floats:
     """`values[position]`, quickly."""
+    if len(position) <= _IN_CACHE:
+        return values.take(position)
     result: Floats = np.empty(len(position))
     table, index, out = np.ascontiguousarray(values), np.ascontiguousarray(position), result
-    if position.itemsize == 1 and len(position) > _IN_CACHE:
+    if position.itemsize == 1:
         odd, result[0] = len(position) % 2, values[position[0]]
         pairs = np.arange(256**2, dtype=np.uint16).view(np.uint8).reshape(-1, 2)
         table = values.take(pairs, mode="clip")

@@ -52,7 +52,9 @@ class _Rows(ABC):
         """
         extra = [np.broadcast_to(np.asarray(column, float), len(self)) for column in columns]
         everyone, size = np.arange(len(self)), max(BLOCK // max(self.width, 1), 1)
-        blocks = [everyone[first : first + size] for first in range(0, len(self) or 1, size)]
+        if len(everyone) <= size:
+            return np.asarray(question(self.mixtures(everyone), *extra))
+        blocks = [everyone[first : first + size] for first in range(0, len(self), size)]
         answers = [question(self.mixtures(rows), *(column[rows] for column in extra)) for rows in blocks]
         return np.concatenate(answers, axis=-1)
 
