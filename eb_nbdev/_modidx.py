@@ -592,6 +592,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts.Counts.pooled_rate': ( 'families/counts.html#counts.pooled_rate',
                                                                                            'eb_nbdev/families/counts.py'),
+                                          'eb_nbdev.families.counts._as_bytes': ( 'families/counts.html#_as_bytes',
+                                                                                  'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts._distinct': ( 'families/counts.html#_distinct',
                                                                                   'eb_nbdev/families/counts.py'),
                                           'eb_nbdev.families.counts._levels': ( 'families/counts.html#_levels',

@@ -100,3 +100,20 @@ def test_many_rows_take_the_same_route_as_their_tally(size, most):
     counts[0] = most  # the row that an odd size leaves without a partner
     values, position, units = np.unique(counts, return_inverse=True, return_counts=True)
     assert_allclose(eb.fit(counts).mean, eb.fit(values, frequency=units).mean[position], rtol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [-1, -256, 10**11])
+def test_a_bad_count_among_many_small_ones_is_named(bad):
+    counts = np.arange(200_000) % 7
+    counts[150_001] = bad
+    with pytest.raises(eb.InputError, match=f"row 150001 has {bad}"):
+        eb.fit(counts)
+
+
+@pytest.mark.parametrize("kind", [np.int64, np.uint8])
+@pytest.mark.parametrize("size", [70, 140_000])
+def test_a_fit_does_not_change_with_the_array_that_it_was_given(kind, size):
+    counts = (np.arange(size) % 7).astype(kind)
+    fit = eb.fit(counts, method="gamma")
+    counts[:] = 0
+    assert_allclose(fit.counts, np.arange(size) % 7)

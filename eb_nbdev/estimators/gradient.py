@@ -36,11 +36,13 @@ def scan_of(rows: Counts, spacing: float = SPACING) -> Floats:
         points = np.arange(first // finest, last / finest) * finest
     else:
         points = _near_rows(own, rows.exposure, spacing)
-    ever_closer = finest * 0.5 ** np.arange(1, math.log2(rows.n) / 2 + 3)
     low, high = rows.family.ruler(rows.family.bounds).tolist()
-    scan = np.concatenate([points, low + ever_closer, high - ever_closer])
-    scan = np.concatenate([[first, last], scan[(first < scan) & (scan < last)]])
-    scan.sort()
+    if min(first - low, high - last) < finest:
+        ever_closer = finest * 0.5 ** np.arange(1, math.log2(rows.n) / 2 + 3)
+        points = np.concatenate([points, low + ever_closer, high - ever_closer])
+    points.sort()
+    inside = points[points.searchsorted(first, "right") : points.searchsorted(last)]
+    scan = np.concatenate([[first], inside, [last]])
     return np.asarray(scan[np.concatenate([[True], scan[1:] > scan[:-1]])])
 
 # %% ../../nbs/estimators/gradient.ipynb #2f59703c

@@ -84,7 +84,7 @@ def newton_weights(
     With `among`, only those values take part, and only their weights are returned.
     """
     among = np.arange(len(weights)) if among is None else among
-    root, weights, design = np.sqrt(share), weights[among], likelihood.take(among, axis=0)
+    root, weights, design = np.sqrt(share), weights[among], likelihood[among]
     design *= root / weights.dot(design)
     target = newton_target(design, design.dot(root) - 1, weights, among)
     step: Floats = target / target.sum() - weights

@@ -117,16 +117,29 @@ def _tally(values: NDArray[Any], size: int) -> Indices:
     return tally
 
 
-def _distinct(values: NDArray[np.int64]) -> tuple[Indices, Indices, Indices]:
+def _as_bytes(values: NDArray[Any]) -> Indices | None:
+    """Many integers from 0 to 255 as bytes, each block being checked and copied in one visit to memory; else None."""
+    if len(values) <= _IN_CACHE or values.dtype != np.int64:
+        return None
+    narrow = np.empty(len(values), np.uint8)
+    for start in range(0, len(values), _IN_CACHE):
+        if (block := values[start : start + _IN_CACHE]).view(np.uint64).max() > 255:  # as is any below 0
+            return None
+        narrow[start : start + _IN_CACHE] = block
+    return narrow
+
+
+def _distinct(values: Indices) -> tuple[Indices, Indices, Indices]:
     """The distinct values in order, each entry's position among them, and how often each occurs."""
     if (most := int(values.max())) > min(4 * len(values) + 1000, 2**24):  # a tally would be mostly empty
         return np.unique(values, return_inverse=True, return_counts=True)
-    narrow: Indices = values.astype(np.min_scalar_type(most + 1) if len(values) > 100_000 else np.intp)
+    kind = np.min_scalar_type(most + 1) if len(values) > _IN_CACHE else np.dtype(np.intp)
+    narrow: Indices = values.astype(kind, copy=values.itemsize > 1)  # bytes are our own copy already
     tally = _tally(narrow, most + 1)
     present = tally.nonzero()[0]
     rank = np.zeros(len(tally), narrow.dtype)
     rank[present] = np.arange(len(present))
-    return present, narrow if len(present) == len(tally) else rank[narrow], tally[present]
+    return present, narrow if len(present) == len(tally) else gathered(rank, narrow), tally[present]
 
 
 def _levels(values: Floats) -> tuple[Floats, Indices]:
@@ -137,11 +150,11 @@ def _levels(values: Floats) -> tuple[Floats, Indices]:
     return np.unique(values, return_inverse=True)
 
 # %% ../../nbs/families/counts.ipynb #0dcb561d
-def gathered(values: Floats, position: NDArray[Any]) -> Floats:
+def gathered(values: NDArray[Any], position: NDArray[Any]) -> NDArray[Any]:
     """`values[position]`, quickly."""
     if len(position) <= _IN_CACHE:
         return values.take(position)
-    result: Floats = np.empty(len(position))
+    result = np.empty(len(position), values.dtype)
     table, index, out = np.ascontiguousarray(values), np.ascontiguousarray(position), result
     if position.itemsize == 1:
         odd, result[0] = len(position) % 2, values[position[0]]
@@ -158,7 +171,7 @@ def tabulate(
     count: NDArray[Any], exposure: Floats | None, frequency: Floats | None, family: Family
 ) -> tuple[Counts, Indices]:
     """The table of rows that need no checking, and each row's position in it."""
-    if count.dtype.kind == "i":
+    if count.dtype.kind in "iu":
         values, position, tally = _distinct(count)
     else:
         values, position, tally = np.unique(count, return_inverse=True, return_counts=True)
@@ -181,6 +194,8 @@ def _read(
     cells = as_column(counts, "Counts")
     if not len(cells):
         raise InputError("There are no counts")
+    if exposure is None and family == POISSON and (narrow := _as_bytes(cells)) is not None:
+        return narrow, None, family  # any byte is a count
     if exposure is not None and not np.ndim(aligned(exposure, family.words.exposure, len(cells), labels)):
         exposure = np.full(len(cells), exposure)
     cells, stand_ins = split_ranges(cells, labels) if family.whole else (cells, None)
