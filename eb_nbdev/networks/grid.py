@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..base.checks import Floats, Indices
+from ..base.checks import Floats, Indices, all_equal
 from ..families.counts import Counts
 from ..families.family import Family
 from ..families.poisson import POISSON
@@ -132,7 +132,7 @@ PERCENTILES = (0.8, 0.98)
 
 def reference_exposure(exposure: Floats, frequency: Floats, passed_over: float = 1.0) -> float:
     """The exposure at which a token is one standard deviation wide."""
-    if not np.count_nonzero(exposure != exposure[0]):
+    if all_equal(exposure):
         return float(exposure[0])
     order = exposure.argsort()
     units = frequency[order].cumsum()

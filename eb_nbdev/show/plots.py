@@ -40,7 +40,7 @@ def _raw_bins(prior: Prior, table: Counts) -> Floats:
         low, high = min(low, raw[0]), max(high, raw[1])
     margin = 0.05 * (high - low or abs(high) or 20)
     low, high = np.clip([0 if 0 < low < high / 3 else low - margin, high + margin], *prior.family.bounds)
-    if not len(table) or np.ptp(table.exposure) or not prior.family.whole:
+    if not len(table) or not table.equally_exposed or not prior.family.whole:
         return np.linspace(low, high, 41)
     unit, step = table.exposure[0], np.ceil((high - low) * table.exposure[0] / 40)
     return np.asarray((np.arange(np.floor(low * unit), high * unit + step + 1, step) - 0.5) / unit)

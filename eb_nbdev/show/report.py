@@ -129,7 +129,7 @@ def _pictures(sheet: Sheet, number: int) -> dict[str, Picture]:
     if fitted.units.table.exposure.any():
         options["top"] = {"level": sheet.done.spec.level, "per": sheet.per}
         options |= {"prior": {"per": sheet.per}} if fitted.prior_or_none and not group.panel else {}
-        options |= {"funnel": marked} if np.ptp(fitted.units.table.exposure) and not group.panel else {}
+        options |= {} if fitted.units.table.equally_exposed or group.panel else {"funnel": marked}
         options["shrinkage"] = {"per": sheet.per}
         options |= {"rootogram": {}} if "chi_square_per_bin" in group.whole.diagnostics else {}
     found = {

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ..base.checks import Floats
+from ..base.checks import Floats, all_equal
 from ..base.errors import InputError
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
@@ -121,7 +121,7 @@ Methods = str | Sequence[str | Estimator] | Mapping[str, str | Estimator] | None
 
 def _usual(trial: _Trial, spec: Spec) -> list[str]:
     exposure, plain = trial.rows[_EXPOSURE].to_numpy(), not spec.covariates and not spec.log_exposure
-    equal = all(np.ptp(exposure[rows]) == 0 for rows in members(trial.rows, spec).values())
+    equal = all(all_equal(exposure[rows]) for rows in members(trial.rows, spec).values())
     methods = ["auto", "npmle", trial.family.words.conjugate] + ["mle"] * (
         trial.family.complete and trial.held_family.complete
     )
