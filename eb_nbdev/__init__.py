@@ -11,6 +11,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from eb_nbdev.panels.fit import fit_panel as fit_panel
+    from eb_nbdev.panels.result import PanelFit as PanelFit
+
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -51,8 +54,6 @@ if TYPE_CHECKING:
     from eb_nbdev.tables.joint_fit import JointFit as JointFit
     from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
     from eb_nbdev.tables.matrix_fit import MatrixFit as MatrixFit
-    from eb_nbdev.tables.panel import PanelFit as PanelFit
-    from eb_nbdev.tables.panel_fit import fit_panel as fit_panel
     from eb_nbdev.tables.table import fit_groups as fit_groups
     from eb_nbdev.tables.table import fit_table as fit_table
 
@@ -65,8 +66,8 @@ _HOMES = {
     "tables.joint_fit": ["JointFit"],
     "priors.joint": ["JointPrior"],
     "estimators.joint_transformer": ["JointTransformer"],
-    "tables.panel_fit": ["fit_panel"],
-    "tables.panel": ["PanelFit"],
+    "panels.fit": ["fit_panel"],
+    "panels.result": ["PanelFit"],
     "estimators.contract": ["check_estimator"],
     "tables.matrix_fit": ["MatrixFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],

@@ -128,27 +128,27 @@ website:
             - structure/links.ipynb
         - section: Histories and maps
           contents:
-            - tables/panel.ipynb
+            - panels/result.ipynb
             - priors/lognormal.ipynb
-            - structure/panels/rows.ipynb
-            - structure/panels/periods.ipynb
-            - structure/panels/scales.ipynb
-            - structure/panels/baselines.ipynb
-            - structure/panels/levels.ipynb
-            - structure/panels/filter.ipynb
-            - structure/panels/variation.ipynb
-            - structure/panels/neighbours.ipynb
-            - structure/panels/clues.ipynb
-            - structure/panels/correction.ipynb
-            - structure/panels/history.ipynb
-            - structure/panels/learning.ipynb
-            - structure/panels/forecasts.ipynb
-            - structure/panels/ratios.ipynb
+            - panels/rows.ipynb
+            - panels/periods.ipynb
+            - panels/scales.ipynb
+            - panels/baselines.ipynb
+            - panels/levels.ipynb
+            - panels/filter.ipynb
+            - panels/variation.ipynb
+            - panels/neighbours.ipynb
+            - panels/clues.ipynb
+            - panels/correction.ipynb
+            - panels/history.ipynb
+            - panels/learning.ipynb
+            - panels/forecasts.ipynb
+            - panels/ratios.ipynb
             - structure/settled.ipynb
-            - fitting/panels.ipynb
-            - tables/panel_fit.ipynb
-            - tables/panel_backtest.ipynb
-            - tables/panel_words.ipynb
+            - panels/fitting.ipynb
+            - panels/fit.ipynb
+            - panels/backtest.ipynb
+            - panels/summary.ipynb
             - tables/histories.ipynb
         - section: Several counts a unit
           contents:
@@ -197,7 +197,7 @@ website:
             - tables/events.ipynb
             - tables/comparison.ipynb
             - tables/encoder.ipynb
-            - tables/frames.ipynb
+            - frames/frames.ipynb
             - tables/partitions.ipynb
         - section: Plots and the report
           contents:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from eb_nbdev.panels.periods import calendar_of
 
 import eb_nbdev as eb
-from eb_nbdev.structure.panels.periods import calendar_of
 from eb_nbdev.studies.benchmarks.panel_worlds import MAPS, World, draw_world
 
 COLUMNS = {"count": "count", "exposure": "exposure", "unit": "unit", "period": "period"}
@@ -330,7 +330,7 @@ def test_dask_on_a_cluster_learns_from_a_sample(monkeypatch):
 
     past, future, _ = drawn(900)
     past = past.sort_values("period").reset_index(drop=True)
-    monkeypatch.setattr("eb_nbdev.tables.panel_fit.SAMPLE", 2000)
+    monkeypatch.setattr("eb_nbdev.panels.fit.SAMPLE", 2000)
     options = {
         "n_workers": 1,
         "threads_per_worker": 2,

@@ -20,7 +20,7 @@ SUBMODULES = ("binomial", "regression", "theory")
 # The sidebar's sections, and the folders that define their names.
 SECTIONS = {
     "Fitting and deciding": ("fitting", "structure"),
-    "Tables and panels": ("tables",),
+    "Tables and panels": ("tables", "panels"),
     "Files and reports": ("files", "show"),
     "Estimators": ("estimators", "families"),
     "Priors": ("priors",),

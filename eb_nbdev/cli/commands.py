@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from ..frames.frames import check_free, folded, listed, locate
 
 from ..base.atomic import together
 from ..base.errors import InputError, reject_rows
@@ -41,7 +42,6 @@ from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.result import inside
 from ..tables.answers import Analysis, analyse
 from ..tables.events import counted_events
-from ..tables.frames import check_free, folded, listed, locate
 from ..tables.groups import fit_frame, naming
 from ..tables.spec import Spec
 

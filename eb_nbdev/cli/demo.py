@@ -13,6 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from ..panels.fit import fit_panel
+from ..panels.result import PanelFit
 from matplotlib.figure import Figure
 
 from ..base.atomic import atomic_write
@@ -20,8 +22,6 @@ from ..base.errors import InputError
 from ..datasets.lahman import careers, marcel
 from ..files.writing import write_table
 from ..show.report import report
-from ..tables.panel import PanelFit
-from ..tables.panel_fit import fit_panel
 
 # %% ../../nbs/cli/demo.ipynb #07e01557
 FULL_SEASON = 600  # plate appearances

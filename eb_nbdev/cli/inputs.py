@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import beside, folded, listed, locate
 from numpy.typing import NDArray
 
 from ..base.atomic import check_writable
@@ -38,7 +39,6 @@ from ..files.limits import account
 from ..files.reading import Reading, read_cells
 from ..files.writing import format_of
 from ..fitting.result import Fit
-from ..tables.frames import beside, folded, listed, locate
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/inputs.ipynb #c3d47328

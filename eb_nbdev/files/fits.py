@@ -26,9 +26,10 @@ def _entry(fit: Any, rows: bool) -> dict[str, Any] | None:
     """A fit's record under the name of its kind, or None if it is no fit."""
     if isinstance(fit, Fit):
         return {"fit": fit_record(fit, rows)}
+    from eb_nbdev.panels.result import PanelFit
+
     from eb_nbdev.files.matrices import matrix_record  # here, since they are slow to import
     from eb_nbdev.tables.joint_fit import JointFit
-    from eb_nbdev.tables.panel import PanelFit
 
     if isinstance(fit, PanelFit):
         from eb_nbdev.files.panels import panel_record

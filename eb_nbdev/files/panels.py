@@ -14,6 +14,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..panels.baselines import Terms
+from ..panels.clues import DISCOUNTS, Tally
+from ..panels.correction import Correction
+from ..panels.filter import Variation
+from ..panels.fitting import Paneled, latest_of_history, latest_of_ratios, rehearse
+from ..panels.history import History, Memory
+from ..panels.levels import Levels
+from ..panels.neighbours import Graph
+from ..panels.periods import READERS, Calendar, period_name
+from ..panels.ratios import Ratios, Within
+from ..panels.result import PanelFit, paneled
+from ..panels.rows import Rates, Roles, units_for
+from ..panels.scales import SCALES
 
 from ..base.checks import Floats
 from ..base.errors import InputError
@@ -22,26 +35,13 @@ from ..families.family import Family
 from ..families.names import family_named
 from .records import fit_record, key_of, method_of, restore_fit
 from ..fitting.fitted import Fitted, Origin
-from ..fitting.panels import Paneled, latest_of_history, latest_of_ratios, rehearse
 from ..fitting.result import Fit, inside
 from ..priors.mixture import Prior
 from ..structure.design import Design, checked_columns, design_record, level_name, restore_design
 from ..structure.evidence import Regression
 from ..structure.model import Model
-from ..structure.panels.baselines import Terms
-from ..structure.panels.clues import DISCOUNTS, Tally
-from ..structure.panels.correction import Correction
-from ..structure.panels.filter import Variation
-from ..structure.panels.history import History, Memory
-from ..structure.panels.levels import Levels
-from ..structure.panels.neighbours import Graph
-from ..structure.panels.periods import READERS, Calendar, period_name
-from ..structure.panels.ratios import Ratios, Within
-from ..structure.panels.rows import Rates, Roles, units_for
-from ..structure.panels.scales import SCALES
 from ..structure.settled import Settled
 from ..structure.units import unseen_units
-from ..tables.panel import PanelFit, paneled
 
 Record = Mapping[str, Any]
 

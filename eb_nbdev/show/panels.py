@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..panels.result import PanelFit
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
@@ -20,7 +21,6 @@ from ..fitting.result import inside
 from .axes import axes, rate_name, short
 from .plots import draw_effect
 from .summary import listed_html
-from ..tables.panel import PanelFit
 
 # %% ../../nbs/show/panels.ipynb #4e81488d
 def _places(ax: Axes, periods: pd.Index) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import as_pandas
 
 from ..base.atomic import atomic_write
 from ..base.display import readable
@@ -28,7 +29,6 @@ from .page import Cell, Picture, Section, picture, render
 from .plots import draw_effect
 from .sheet import Sheet, sheet_of, table_of
 from ..tables.answers import Analysis, analyse, answer
-from ..tables.frames import as_pandas
 from ..tables.groups import Group
 from ..tables.spec import Spec
 

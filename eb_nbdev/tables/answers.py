@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import blank, column
 
 from ..base.checks import Floats
 from ..base.display import readable
@@ -24,7 +25,6 @@ from ..fitting.ranking import ranks
 from ..fitting.result import inside
 from ..fitting.totals import combined
 from ..priors.together import summarise
-from .frames import blank, column
 from .groups import Group, fit_frame
 from .spec import Spec
 

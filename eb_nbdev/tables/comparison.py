@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import blank, column, like, listed
 from tqdm import tqdm
 
 from ..base.checks import Floats, all_equal
@@ -27,7 +28,6 @@ from ..fitting.fitted import Fitted
 from ..fitting.result import inside
 from ..priors.components import Mixtures
 from ..structure.units import units_of
-from .frames import blank, column, like, listed
 from .groups import check_some, complete_rows, fit_frame, members, naming, unit_maker
 from .spec import Spec
 

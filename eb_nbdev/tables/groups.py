@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import as_pandas, blank, column, library_of
 from tqdm import tqdm
 
 from ..base.checks import Indices
@@ -29,7 +30,6 @@ from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_samples
 from ..fitting.result import Fit, applied, inside
 from ..structure.units import Units, units_of, unseen_units
-from .frames import as_pandas, blank, column, library_of
 from .spec import Spec
 
 # %% ../../nbs/tables/groups.ipynb #c784f574
@@ -250,9 +250,9 @@ def under_its_names(rows: pd.DataFrame, spec: Spec, panel: Any) -> pd.DataFrame:
 
 # %% ../../nbs/tables/groups.ipynb #0cd08e43
 def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> dict[Any, Any]:
-    from eb_nbdev.structure.panels.learning import Recipe  # here, since most tables are no panel
-    from eb_nbdev.structure.panels.neighbours import pairs_among, pairs_of, places_of
-    from eb_nbdev.tables.panel import panel_of, roles_of, updated
+    from eb_nbdev.panels.learning import Recipe  # here, since most tables are no panel
+    from eb_nbdev.panels.neighbours import pairs_among, pairs_of, places_of
+    from eb_nbdev.panels.result import panel_of, roles_of, updated
 
     if spec.reuse is not None:
         earlier = earlier_fits(spec, parts)
@@ -272,7 +272,7 @@ def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> 
 
 # %% ../../nbs/tables/groups.ipynb #20ef8751
 def _panel_groups(frame: pd.DataFrame, rows: dict[Any, Indices], spec: Spec) -> list[Group]:
-    from eb_nbdev.structure.panels.rows import places_in
+    from eb_nbdev.panels.rows import places_in
 
     parts, groups = {key: frame.iloc[own] for key, own in rows.items()}, []
     for key, panel in _panels(frame, parts, spec).items():

@@ -10,15 +10,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import beside, column
+from ..panels.fit import empty_like, fit_partitions
+from ..panels.fitting import forecast_panel
+from ..panels.learning import Recipe
+from ..panels.result import paneled, roles_of
+from ..panels.rows import places_in
 
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.methods import estimator_for
-from ..fitting.panels import forecast_panel
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
-from ..structure.panels.learning import Recipe
-from ..structure.panels.rows import places_in
 from eb_nbdev.tables.answers import (
     about_units,
     against_baseline,
@@ -27,7 +30,6 @@ from eb_nbdev.tables.answers import (
     placed,
     total_in_words,
 )
-from .frames import beside, column
 from eb_nbdev.tables.groups import (
     Group,
     check_some,
@@ -37,8 +39,6 @@ from eb_nbdev.tables.groups import (
     members,
     under_its_names,
 )
-from .panel import paneled, roles_of
-from .panel_fit import empty_like, fit_partitions
 from .spec import Spec
 
 # %% ../../nbs/tables/histories.ipynb #5158f720

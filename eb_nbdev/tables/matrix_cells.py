@@ -12,13 +12,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import as_pandas, converted, library_of
 from scipy import sparse
 
 from ..base.checks import MAX_COUNT, Floats, aligned, as_numbers, check_exposure
 from ..base.errors import InputError, reject_rows
 from ..families.vectors import Vectors
 from ..structure.units import Units, units_of, unseen_units
-from .frames import as_pandas, converted, library_of
 from .groups import naming
 
 # %% ../../nbs/tables/matrix_cells.ipynb #ad297efb

@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from ..frames.frames import converted
 from tqdm import tqdm
 
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit
 from ..structure.model import Model
-from .frames import converted
 from .matrix_cells import Cells
 
 # %% ../../nbs/tables/matrix_fit.ipynb #ec630c37

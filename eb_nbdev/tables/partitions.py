@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pandas as pd
+from ..frames.frames import beside, check_free, column
 
 from ..base.checks import Floats, as_numbers
 from ..base.errors import InputError
@@ -26,7 +27,6 @@ from ..fitting.result import Fit, inside
 from ..structure.model import Model
 from ..structure.units import Units
 from .answers import answer, flags, no_baseline
-from .frames import beside, check_free, column
 from eb_nbdev.tables.groups import (
     Group,
     check_some,

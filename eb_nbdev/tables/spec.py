@@ -13,6 +13,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from ..frames.frames import listed
 
 from ..base.checks import check_probability
 from ..base.errors import InputError
@@ -21,7 +22,6 @@ from ..families.family import Family
 from ..families.names import family_of
 from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
-from .frames import listed
 
 # %% ../../nbs/tables/spec.ipynb #b17bbcb9
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -9,11 +9,12 @@ __all__ = ['tabulate', 'fit_table', 'fit_groups']
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ..frames.frames import as_pandas, beside
+
 from ..base.notices import warn
 from ..estimators.protocol import Estimator
 from ..fitting.result import Fit
 from .answers import analyse
-from .frames import as_pandas, beside
 from .groups import fit_frame
 from .spec import Spec
 

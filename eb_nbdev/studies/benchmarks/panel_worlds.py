@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from ...panels.backtest import scores_of
+from ...panels.fitting import forecast_panel
+from ...panels.learning import Recipe
+from ...panels.result import panel_of, paneled
+from ...panels.rows import Roles, panel_from
 from scipy import ndimage
 
 from ...base.checks import Floats
 from ...estimators.auto import PriorTransformer
-from ...fitting.panels import forecast_panel
 from ...fitting.prediction import Prediction
-from ...structure.panels.learning import Recipe
-from ...structure.panels.rows import Roles, panel_from
-from ...tables.panel import panel_of, paneled
-from ...tables.panel_backtest import scores_of
 
 # %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #360d4bc8
 Rng = np.random.Generator

@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from ...panels.backtest import scores_of
+from ...panels.fitting import forecast_panel, learn_panel
+from ...panels.learning import Recipe
+from ...panels.rows import Roles, panel_from
 
 from ...base.errors import InputError
 from ...estimators.auto import PriorTransformer
-from ...fitting.panels import forecast_panel, learn_panel
-from ...structure.panels.learning import Recipe
-from ...structure.panels.rows import Roles, panel_from
-from ...tables.panel_backtest import scores_of
 
 # %% ../../../nbs/studies/benchmarks/panels.ipynb #c2e1fd55
 class Real(NamedTuple):
