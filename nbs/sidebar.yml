@@ -88,6 +88,9 @@ website:
       contents:
         - section: The networks
           contents:
+            - networks/panel_network.ipynb
+            - networks/panel_input.ipynb
+            - networks/candidates.ipynb
             - networks/prior_network.ipynb
             - networks/grid.ipynb
             - networks/plain.ipynb
@@ -101,6 +104,8 @@ website:
             - training/loop.ipynb
             - training/muon.ipynb
             - training/modules.ipynb
+            - training/panel_prior.ipynb
+            - training/panel_task.ipynb
             - training/priors.ipynb
             - training/scenes.ipynb
             - training/prior_task.ipynb
@@ -108,6 +113,7 @@ website:
             - training/thesis_task.ipynb
             - training/joint_priors.ipynb
             - training/joint_task.ipynb
+            - experiments/train_panel.ipynb
             - experiments/train_prior.ipynb
             - experiments/train.ipynb
             - experiments/train_joint.ipynb
@@ -132,6 +138,9 @@ website:
             - priors/lognormal.ipynb
             - panels/rows.ipynb
             - panels/periods.ipynb
+            - panels/window.ipynb
+            - panels/anomalies.ipynb
+            - panels/transformer.ipynb
             - panels/scales.ipynb
             - panels/baselines.ipynb
             - panels/levels.ipynb

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Array', 'Weights', 'Shapes', 'library', 'needs_gradient', 'constant', 'shapes_of', 'linear', 'standardise', 'norm',
-           'gelu', 'attend', 'padded', 'block_shapes', 'pick_device', 'on_device', 'to_numpy']
+           'gelu', 'sigmoid', 'gated_shapes', 'gated', 'softmax', 'attend', 'padded', 'block_shapes', 'pick_device',
+           'on_device', 'to_numpy']
 
 # %% ../../nbs/networks/layers.ipynb #35bc280a
 import math
@@ -88,9 +89,35 @@ def gelu(x: Array) -> Array:
     out *= x
     return (np.tanh(out, out=out) + 1) * x * 0.5
 
+
+def sigmoid(x: Array) -> Array:
+    """From log odds to a probability."""
+    return x.sigmoid() if _built_in(x) else 0.5 + 0.5 * np.tanh(0.5 * x)
+
+
+def gated_shapes(name: str, width: int, hidden: int) -> Shapes:
+    """The arrays of a gated MLP."""
+    inner = shapes_of(f"{name}.gate", hidden, width) | shapes_of(f"{name}.value", hidden, width)
+    return inner | shapes_of(f"{name}.out", width, hidden)
+
+
+def gated(weights: Weights, name: str, x: Array) -> Array:
+    """The named gated MLP, in which one layer multiplies another (SwiGLU)."""
+    gate = linear(weights, f"{name}.gate", x)
+    gate = torch.silu(gate) if (torch := _built_in(x)) else gate * sigmoid(gate)
+    return linear(weights, f"{name}.out", gate * linear(weights, f"{name}.value", x))
+
 # %% ../../nbs/networks/layers.ipynb #fdc014a7
 _NEGLIGIBLE = -40.0  # a lower score has no say, and its exponential could be a slow, subnormal number
 _MOST_SCORES = 2**22  # held at once
+
+
+def softmax(scores: Array) -> Array:
+    """Weights that add up to one along the last axis."""
+    if torch := _built_in(scores):
+        return torch.softmax(scores, -1)
+    out = np.exp((scores - scores.max(axis=-1, keepdims=True)).clip(_NEGLIGIBLE, 0))
+    return out / out.sum(axis=-1, keepdims=True)
 
 
 def _average(query: Array, key: Array, value: Array, bias: Array) -> Array:

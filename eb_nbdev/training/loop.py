@@ -17,6 +17,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -55,6 +56,10 @@ class Recipe:
     def __post_init__(self) -> None:
         if min(self.steps, self.batch) < 1 or self.optimiser not in ("muon", "adam"):
             raise InputError(f"Expected positive steps and batch, and 'muon' or 'adam', but got {self}")
+
+    def generator(self, step: int) -> np.random.Generator:
+        """The source of a step's batch."""
+        return np.random.default_rng([self.seed, step])
 
     def rate_at(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""
@@ -167,6 +172,28 @@ def _advanced(run: Checkpoint, network: Network, task: Task, step: int, device: 
     return replace(run, weights=network.state_dict(), training=training)
 
 # %% ../../nbs/training/loop.ipynb #d68a14da
+class _Draws(Dataset[Any]):
+    """The batch of each step."""
+
+    def __init__(self, task: Any, recipe: Recipe) -> None:
+        self.task, self.recipe = task, recipe
+
+    def __getitem__(self, step: int) -> Any:
+        return self.task.draw(self.recipe.batch, self.recipe.generator(step))
+
+
+def _losses(
+    network: Network, task: Any, recipe: Recipe, steps: range, device: torch.device, workers: int
+) -> Iterator[Tensor]:
+    """The loss of each step, computed when it is asked for."""
+    if not workers:
+        return (task.loss(network, recipe.batch, recipe.generator(step), device) for step in steps)
+    draws = DataLoader(
+        _Draws(task, recipe), None, sampler=steps, num_workers=workers, pin_memory=device.type == "cuda"
+    )
+    return (task.score(network, drawn, device) for drawn in draws)
+
+
 def train(
     network: Network,
     task: Task,
@@ -175,6 +202,7 @@ def train(
     *,
     device: str | None = None,
     every: int = 250,
+    workers: int = 0,
     progress: bool = True,
 ) -> Checkpoint:
     """Train `network` in place. Returns what was last saved at `path`, with the weights as tensors."""
@@ -189,9 +217,8 @@ def train(
         steps, total=recipe.steps, initial=steps.start, disable=not (progress and steps), mininterval=1
     )
     with _without_subnormals():
-        for step in bar:
-            rng = np.random.default_rng([recipe.seed, step])
-            _step(network, optimisers, task.loss(network, recipe.batch, rng, where), recipe, step)
+        for step, loss in zip(bar, _losses(network, task, recipe, steps, where, workers), strict=True):
+            _step(network, optimisers, loss, recipe, step)
             finished = step + 1 == recipe.steps
             if finished or (step + 1) % every == 0:
                 run = _advanced(run, network, task, step + 1, where)
