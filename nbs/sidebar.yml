@@ -50,6 +50,7 @@ website:
             - priors/posterior.ipynb
             - priors/components.ipynb
             - priors/quantiles.ipynb
+            - priors/sums.ipynb
             - priors/together.ipynb
             - priors/knots.ipynb
             - priors/profile.ipynb
@@ -141,6 +142,7 @@ website:
             - panels/window.ipynb
             - panels/anomalies.ipynb
             - panels/transformer.ipynb
+            - panels/missing.ipynb
             - panels/scales.ipynb
             - panels/baselines.ipynb
             - panels/levels.ipynb
@@ -341,6 +343,7 @@ website:
             - studies/benchmarks/files.ipynb
             - studies/benchmarks/panel_worlds.ipynb
             - studies/benchmarks/panels.ipynb
+            - studies/benchmarks/seasonal_panels.ipynb
             - studies/benchmarks/related.ipynb
         - section: Reading real data
           contents:

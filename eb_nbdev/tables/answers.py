@@ -6,24 +6,23 @@
 __all__ = ['Columns', 'against_baseline', 'as_shown', 'no_baseline', 'flags', 'forecast_columns', 'total_in_words', 'about_units',
            'placed', 'answer', 'Analysis', 'analyse']
 
-# %% ../../nbs/tables/answers.ipynb #d4dd091f
+# %% ../../nbs/tables/answers.ipynb #820e50b6
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import blank, column
 
 from ..base.checks import Floats
 from ..base.display import readable
 from ..base.notices import Notice, gathered
 from ..fitting.decisions import prob_beyond, screen
 from ..fitting.fitted import named
-from ..fitting.prediction import Prediction
+from ..fitting.prediction import Prediction, combined_total
 from ..fitting.ranking import ranks
 from ..fitting.result import inside
-from ..fitting.totals import combined
+from ..frames.frames import blank, column
 from ..priors.together import summarise
 from .groups import Group, fit_frame
 from .spec import Spec
@@ -180,12 +179,12 @@ def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Colu
         found = found.apply(lambda values: values.mask(unknown))
     return {name: found[name].array for name in found}
 
-# %% ../../nbs/tables/answers.ipynb #3af02cf1
+# %% ../../nbs/tables/answers.ipynb #a3ac7871
 def total_in_words(parts: Sequence[Prediction], spec: Spec) -> str:
     """The predicted total of all the groups, with its interval."""
     if spec.signed:
         return "Each row has a forecast of its next estimate. Estimates have no total"
-    total = combined([part.total(spec.level) for part in parts], spec.level)
+    total = combined_total(parts, spec.level)
     interval = f"a {100 * spec.level:g}% interval from {total.lower:,} to {total.upper:,}"
     return f"The predicted total is {readable(total.mean)}, with {interval}"
 
