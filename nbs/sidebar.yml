@@ -143,15 +143,16 @@ website:
             - panels/anomalies.ipynb
             - panels/transformer.ipynb
             - panels/missing.ipynb
+            - panels/equations.ipynb
             - panels/scales.ipynb
+            - panels/regression.ipynb
+            - panels/neighbours.ipynb
             - panels/baselines.ipynb
+            - panels/effects.ipynb
             - panels/levels.ipynb
             - panels/filter.ipynb
-            - panels/variation.ipynb
-            - panels/neighbours.ipynb
-            - panels/clues.ipynb
-            - panels/correction.ipynb
-            - panels/history.ipynb
+            - panels/variances.ipynb
+            - panels/state_space.ipynb
             - panels/learning.ipynb
             - panels/forecasts.ipynb
             - panels/ratios.ipynb
@@ -236,6 +237,7 @@ website:
             - files/fits.ipynb
             - files/records.ipynb
             - files/panels.ipynb
+            - files/state_space.ipynb
             - files/matrices.ipynb
         - section: The command line
           contents:

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from eb_nbdev.panels.periods import calendar_of
 
 import eb_nbdev as eb
+from eb_nbdev.panels.periods import calendar_of
 from eb_nbdev.studies.benchmarks.panel_worlds import MAPS, World, draw_world
 
 COLUMNS = {"count": "count", "exposure": "exposure", "unit": "unit", "period": "period"}
@@ -254,10 +254,10 @@ def test_a_saved_fit_carries_on_without_its_rows(panel, tmp_path):
 @pytest.mark.parametrize(
     ("field", "value"),
     [
-        ("variation.persistence", 2),
-        ("memory.times", [0]),
-        ("levels", None),
-        ("corrections", [{}, None]),
+        ("state_space.components.persistence", 2),
+        ("state_space.memory.times", [0]),
+        ("state_space.levels", None),
+        ("baselines.shift", [0]),
         ("latest.weight", []),
     ],
 )
@@ -265,8 +265,10 @@ def test_a_damaged_file_is_refused(panel, tmp_path, field, value):
     eb.save_fit(panel, path := tmp_path / "fit.json")
     document = json.loads(path.read_text())
     *parents, name = field.split(".")
-    record = document["panel"]["history"]
-    (record[parents[0]] if parents else record)[name] = value
+    record = document["panel"]
+    for parent in parents:
+        record = record[parent]
+    record[name] = value
     path.write_text(json.dumps(document))
     with pytest.raises(eb.InputError, match="damaged"):
         eb.load_fit(path)

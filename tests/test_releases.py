@@ -8,13 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from releases import surface
+from releases import panels, surface
 
 import eb_nbdev as eb
+from eb_nbdev.panels.result import paneled
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 FOLDER = Path(__file__).parent / "releases" / "be69f0f"
 RECORD = json.loads((FOLDER / "record.json").read_text())
+PANEL_FOLDER = FOLDER.with_name("59b7e57")
+PANELS = json.loads((PANEL_FOLDER / "record.json").read_text())
 # Networks run in single precision, and the NPMLE's atoms are fixed only as well as its flat likelihood allows.
 EXACT, NETWORK, NPMLE = 1e-5, 1e-3, 2e-3
 
@@ -84,6 +87,31 @@ def test_a_saved_fit_opens_and_can_be_saved_again(name, tmp_path):
     assert_same(surface.reopened(FOLDER / name), RECORD["saved fits"][name], EXACT)
     eb.save_fit(eb.load_fit(FOLDER / name), tmp_path / name)
     assert_same(surface.reopened(tmp_path / name), RECORD["saved fits"][name], EXACT)
+
+
+@pytest.mark.parametrize("name", PANELS)
+def test_a_saved_panel_opens_forecasts_and_carries_on(name, tmp_path):
+    path, rows = PANEL_FOLDER / f"{name}.fit.json", panels.table()
+    fit, (first, second) = eb.load_fit(path), (rows[rows.year == year] for year in (2020, 2021))
+    eb.save_fit(fit, tmp_path / "fit.json")
+    again = eb.load_fit(tmp_path / "fit.json")
+    for each in (fit, again):
+        assert_same(panels.answers(each), PANELS[name]["answers"], EXACT)
+    # The release corrected the filter's forecasts, by a few per cent.
+    forecast, then = fit.forecast(first).mean, np.array(PANELS[name]["forecast"])
+    assert np.mean(np.abs(forecast - then)) < 0.05 * np.mean(np.abs(then))
+    assert_allclose(again.forecast(first).mean, forecast)
+    later = fit.update(first).forecast(second).mean
+    assert_allclose(again.update(first).forecast(second).mean, later)
+    assert np.corrcoef(later, second[fit.columns.count])[0, 1] > 0.8
+
+
+@pytest.mark.parametrize("name", [name for name in PANELS if name != "no-periods"])
+def test_a_saved_panel_keeps_its_state(name):
+    path = PANEL_FOLDER / f"{name}.fit.json"
+    then, now = json.loads(path.read_text())["panel"]["history"], paneled(eb.load_fit(path)).model
+    assert_allclose(now.memory.states, then["memory"]["beliefs"])
+    assert_allclose(now.baselines.shift, then["memory"]["shift"])
 
 
 @pytest.mark.parametrize("kind", RECORD["checkpoints"])

@@ -18,17 +18,16 @@ from .limits import SAVED_FIT
 from .records import fit_record, from_version_1, key_of, plain, restore_fit
 from ..fitting.result import Fit
 
-# %% ../../nbs/files/fits.ipynb #53cfe933
-FORMAT, VERSION = "eb_nbdev.fit", 2
+# %% ../../nbs/files/fits.ipynb #d8a894e4
+FORMAT, VERSION = "eb_nbdev.fit", 3
 
 
 def _entry(fit: Any, rows: bool) -> dict[str, Any] | None:
     """A fit's record under the name of its kind, or None if it is no fit."""
     if isinstance(fit, Fit):
         return {"fit": fit_record(fit, rows)}
-    from eb_nbdev.panels.result import PanelFit
-
     from eb_nbdev.files.matrices import matrix_record  # here, since they are slow to import
+    from eb_nbdev.panels.result import PanelFit
     from eb_nbdev.tables.joint_fit import JointFit
 
     if isinstance(fit, PanelFit):
@@ -88,8 +87,8 @@ def _document(path: str | os.PathLike[str], max_bytes: int) -> dict[str, Any]:
         )
     return document
 
-# %% ../../nbs/files/fits.ipynb #7385d970
-def _version_2(entry: Mapping[str, Any]) -> Any:
+# %% ../../nbs/files/fits.ipynb #f1234a7e
+def _restore(entry: Mapping[str, Any]) -> Any:
     if "panel" in entry:
         from eb_nbdev.files.panels import restore_panel
 
@@ -103,7 +102,8 @@ def _version_2(entry: Mapping[str, Any]) -> Any:
 
 READERS: dict[int, Callable[[Mapping[str, Any]], Any]] = {
     1: lambda entry: from_version_1(entry["fit"]),
-    2: _version_2,
+    2: _restore,
+    3: _restore,
 }
 
 # %% ../../nbs/files/fits.ipynb #c160a52c

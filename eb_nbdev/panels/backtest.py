@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['WORST', 'scores_of', 'held_inside', 'simpler', 'backtest_of']
 
-# %% ../../nbs/panels/backtest.ipynb #f2a3d295
+# %% ../../nbs/panels/backtest.ipynb #9e161135
 import numpy as np
 import pandas as pd
-from .fitting import Paneled, forecast_panel, learn_panel
-from .learning import Recipe
-from .neighbours import pairs_among
-from .ratios import learn_model
-from .rows import Panel, panel_from, units_for
 
 from ..base.checks import Floats, tails
 from ..base.errors import InputError
 from ..estimators.protocol import Estimator
+from .fitting import Paneled, forecast_panel, learn_panel
+from .learning import Options
+from .neighbours import pairs_among
+from .ratios import learn_model
+from .rows import Panel, panel_from, units_for
 from ..priors.components import Mixtures
 from ..priors.posterior import Given, Posterior
 
@@ -64,8 +64,8 @@ def simpler(past: Panel, estimator: Estimator) -> dict[str, Posterior]:
         "raw rate": raw(past.take(last[last >= 0])),
     }
 
-# %% ../../nbs/panels/backtest.ipynb #55b8ecbb
-def backtest_of(fit: Paneled, recipe: Recipe, periods: int, level: float) -> pd.DataFrame:
+# %% ../../nbs/panels/backtest.ipynb #7dc332f0
+def backtest_of(fit: Paneled, options: Options, periods: int, level: float) -> pd.DataFrame:
     """Each method's scores, over all the rows of the last `periods` periods."""
     if not isinstance(periods, int | np.integer) or periods < 1:
         raise InputError(
@@ -81,9 +81,9 @@ def backtest_of(fit: Paneled, recipe: Recipe, periods: int, level: float) -> pd.
     for time in times[min(2, len(times) - 1) :][-periods:]:
         past, hidden = panel.time < time, (panel.time == time) & (panel.exposure > 0)
         pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit][past])
-        earlier, rows = learn_panel(frame[past], fit.roles, pairs, recipe), panel.take(hidden)
+        earlier, rows = learn_panel(frame[past], fit.roles, pairs, options), panel.take(hidden)
         rates = {"fit_panel": forecast_panel(earlier, frame[hidden])[0].posterior}
-        rivals = simpler(panel.take(past & (panel.exposure > 0)), recipe.estimator)
+        rivals = simpler(panel.take(past & (panel.exposure > 0)), options.estimator)
         rates |= {name: each.take(rows.unit) for name, each in rivals.items()}
         scores.append(
             pd.DataFrame({name: scores_of(each, rows, level) for name, each in rates.items()}).T * len(rows)

@@ -6,23 +6,23 @@
 __all__ = ['SAMPLE', 'PART', 'PLACE', 'LABEL', 'empty_like', 'marked', 'labelled', 'drawn', 'followed', 'remembered', 'estimated',
            'rejoined', 'LazyPanelFit', 'fit_partitions', 'fit_panel']
 
-# %% ../../nbs/panels/fit.ipynb #1e6acbd1
+# %% ../../nbs/panels/fit.ipynb #e2eac7d4
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import check_free, locate
-from .fitting import Paneled, carried_on, emptied, learn_panel, rows_of, united
-from .learning import Recipe
-from .result import PanelFit, estimates_of, is_dask, panel_of, roles_of, selected
-from .rows import Roles, lots_of, panel_from
 
 from ..base.errors import InputError
 from ..base.notices import warn
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
+from ..frames.frames import check_free, locate
+from .fitting import Paneled, carried_on, emptied, learn_panel, rows_of, united
+from .learning import Options
+from .result import PanelFit, estimates_of, is_dask, panel_of, roles_of, selected
+from .rows import Roles, lots_of, panel_from
 
 # %% ../../nbs/panels/fit.ipynb #42f42f99
 SAMPLE = 200_000
@@ -114,8 +114,8 @@ class LazyPanelFit(PanelFit):
     def to_frame(self, level: float = 0.9, *, prefix: str = "") -> Any:
         return self._results(level, prefix, keep=True)
 
-# %% ../../nbs/panels/fit.ipynb #e578edcc
-def fit_partitions(table: Any, roles: Roles, recipe: Recipe) -> PanelFit:
+# %% ../../nbs/panels/fit.ipynb #e799caff
+def fit_partitions(table: Any, roles: Roles, options: Options) -> PanelFit:
     """The fit of a Dask table."""
     import dask
 
@@ -124,15 +124,15 @@ def fit_partitions(table: Any, roles: Roles, recipe: Recipe) -> PanelFit:
     shuffled = table.map_partitions(marked, roles, meta=marked(empty_like(table), roles)).shuffle(roles.unit)
     share = SAMPLE / max(len(table), 1)
     sample = labelled(
-        shuffled.map_partitions(drawn, roles, share, recipe.seed, meta=empty_like(shuffled)).compute()
+        shuffled.map_partitions(drawn, roles, share, options.seed, meta=empty_like(shuffled)).compute()
     )
-    learned = learn_panel(sample[roles.needed], roles, None, recipe)
+    learned = learn_panel(sample[roles.needed], roles, None, options)
     blank = emptied(learned)
     parts = dask.compute(*(dask.delayed(remembered)(part, blank) for part in shuffled.to_delayed()))
     whole = replace(united(learned, [part for part in parts if part is not None]), notices=learned.notices)
     return LazyPanelFit(whole, table, shuffled, blank)
 
-# %% ../../nbs/panels/fit.ipynb #b157c931
+# %% ../../nbs/panels/fit.ipynb #927ace65
 def fit_panel(
     frame: Any,
     *,
@@ -173,13 +173,13 @@ def fit_panel(
     roles = roles_of(
         unit, period, covariates, count=count, exposure=exposure, trials=trials, estimate=estimate, se=se
     )
-    recipe = Recipe(estimator_for(method), seed)
+    options = Options(estimator_for(method), seed)
     if is_dask(frame) and neighbours is not None:
         raise InputError("Neighbours need the whole table in memory. Call its .compute() first")
     result = (
-        fit_partitions(frame, roles, recipe)
+        fit_partitions(frame, roles, options)
         if is_dask(frame)
-        else panel_of(frame, roles, neighbours, recipe, progress)
+        else panel_of(frame, roles, neighbours, options, progress)
     )
     warn(result.notices)
     return result

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIZE', 'SHARE', 'TREND', 'WILD', 'LOG_PRIOR', 'SHOCK', 'CHANCE', 'AFTERSHOCK', 'WALK', 'NOISE', 'SLOPE', 'FADE',
-           'CALM', 'WIDEST', 'REMEMBERED', 'Track', 'tracked', 'Outlook', 'outlook_of', 'Levels']
+           'CALM', 'WIDEST', 'REMEMBERED', 'Track', 'update_track', 'Outlook', 'outlook_of', 'Levels']
 
 # %% ../../nbs/panels/levels.ipynb #621b9651
 from dataclasses import dataclass
@@ -29,9 +29,9 @@ CHANCE, AFTERSHOCK = 0.08, 0.4
 WALK, NOISE, SLOPE = SHARE * SIZE**2, (1 - SHARE) * SIZE**2, TREND * SIZE**2
 FADE = 0.75  # of a trend, in a step: it carries the level four steps' worth in all
 
-# %% ../../nbs/panels/levels.ipynb #c6c77a42
+# %% ../../nbs/panels/levels.ipynb #a4a79acc
 class Track(NamedTuple):
-    """Each model's log weight, and its normal belief about the level and the slope."""
+    """Each model's log weight, and its normal state: the level and the slope."""
 
     log_weight: Floats
     level: Floats
@@ -48,7 +48,7 @@ class Track(NamedTuple):
         return np.array([1 - chance, chance])
 
     def ahead(self, gap: float) -> "Track":
-        """The beliefs `gap` steps later, before the walk's own steps."""
+        """The states `gap` steps later, before the walk's own steps."""
         kept, reach = FADE**gap, (1 - FADE**gap) / (1 - FADE)
         # The variance that later changes of slope add.
         fresh = SLOPE * max(2 * (gap - FADE * reach) / (1 - FADE) - gap - reach**2, 0)
@@ -58,9 +58,9 @@ class Track(NamedTuple):
         moved = self.level + reach * self.slope, kept * self.slope
         return Track(self.log_weight, *moved, var_level, covariance, var_slope, self.shocked)
 
-# %% ../../nbs/panels/levels.ipynb #a37daca0
-def tracked(track: Track, gap: float, value: float, error: float) -> Track:
-    """The beliefs after a level that was measured as `value`, with the variance `error`."""
+# %% ../../nbs/panels/levels.ipynb #ac723c9c
+def update_track(track: Track, gap: float, value: float, error: float) -> Track:
+    """The states after a level that was measured as `value`, with the variance `error`."""
     log_weight, level, slope, var_level, covariance, var_slope, _ = track.ahead(gap)
     var_level = var_level + WALK * (gap + SHOCK - 1)
     total, surprise = var_level + NOISE * SHOCK + error, value - level
@@ -105,7 +105,7 @@ def outlook_of(track: Track, gap: float) -> Outlook:
     reach = optimize.brentq(lambda x: share @ special.ndtr(x / width) - 0.95, 0, 2 * width[-1])
     return Outlook(centre, variances, min((reach / special.ndtri(0.95)) ** 2, WIDEST), float(kept))
 
-# %% ../../nbs/panels/levels.ipynb #fba714bf
+# %% ../../nbs/panels/levels.ipynb #d3fc75ff
 REMEMBERED = 200  # periods; by then the weights have long settled
 
 
@@ -120,11 +120,11 @@ class Levels:
 
     @cached_property
     def track(self) -> Track:
-        """The models' beliefs after the last period."""
+        """The models' states after the last period."""
         times, values, errors = (each[-REMEMBERED:] for each in (self.times, self.measured, self.error))
         track = Track(LOG_PRIOR, values[0] + 0 * SIZE, 0 * SIZE, NOISE + errors[0], 0 * SIZE, SLOPE, 0 * SIZE)
         for gap, value, error in zip(np.diff(times), values[1:], errors[1:], strict=True):
-            track = tracked(track, gap, value, error)
+            track = update_track(track, gap, value, error)
         return track
 
     def outlook(self, time: float) -> Outlook:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_dask', 'selected', 'estimates_of', 'told', 'path_of', 'PanelFit', 'paneled', 'updated', 'roles_of', 'panel_of']
 
-# %% ../../nbs/panels/result.ipynb #ce740927
+# %% ../../nbs/panels/result.ipynb #c3cf1436
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,19 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import as_pandas, beside, column, library_of, listed
-from .backtest import backtest_of
-from .fitting import Paneled, forecast_panel, learn_panel, rows_of, update_panel
-from .learning import Recipe
-from .rows import Roles, places_in
-from eb_nbdev.panels.summary import (
-    effects_in,
-    half_life_of,
-    levels_of,
-    map_share,
-    sentences,
-    variation_of,
-)
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -36,11 +23,24 @@ from ..families.names import family_of
 from ..fitting.fitted import Fitted, named
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit
+from ..frames.frames import as_pandas, beside, column, library_of, listed
+from .backtest import backtest_of
+from .fitting import Paneled, forecast_panel, learn_panel, rows_of, update_panel
+from .learning import Options
+from .rows import Roles, places_in
+from eb_nbdev.panels.summary import (
+    effects_in,
+    half_life_of,
+    levels_of,
+    map_share,
+    sentences,
+    variation_of,
+)
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-# %% ../../nbs/panels/result.ipynb #4757d285
+# %% ../../nbs/panels/result.ipynb #96ae508b
 def is_dask(table: Any) -> bool:
     """Whether a table is Dask's, without importing Dask."""
     return type(table).__module__.startswith("dask")
@@ -58,13 +58,13 @@ def estimates_of(rows: Fitted, level: float) -> pd.DataFrame:
 
 
 @contextmanager
-def told(recipe: Recipe, progress: bool | None) -> Iterator[Recipe]:
-    """The recipe, reporting its stages on a bar that appears after five seconds."""
+def told(options: Options, progress: bool | None) -> Iterator[Options]:
+    """The options, reporting its stages on a bar that appears after five seconds."""
     with tqdm(
         desc="fitting", delay=5, leave=False, disable=progress is False, bar_format="{desc} [{elapsed}]"
     ) as bar:
         yield replace(
-            recipe, tell=lambda stage: (bar.set_description_str(f"fitting: {stage}", False), bar.update())
+            options, tell=lambda stage: (bar.set_description_str(f"fitting: {stage}", False), bar.update())
         )
 
 # %% ../../nbs/panels/result.ipynb #400bb93b
@@ -144,7 +144,7 @@ class _Learned(_Rows):
             | {"half_life": self.half_life, "neighbours": map_share(self._paneled)}
         )
 
-# %% ../../nbs/panels/result.ipynb #159f0d0a
+# %% ../../nbs/panels/result.ipynb #0eca588e
 class _Explained(_Learned):
     def summary(self) -> list[str]:
         """In sentences: how much of the differences lasts, how fast the rest fades, and what each covariate does."""
@@ -160,8 +160,8 @@ class _Explained(_Learned):
         """
         return effects_in(self._paneled, level)
 
-    def _recipe(self) -> Recipe:
-        return self._paneled.recipe or Recipe(estimator_for("auto"))
+    def _options(self) -> Options:
+        return self._paneled.options or Options(estimator_for("auto"))
 
     def backtest(self, periods: int = 2, *, level: float = 0.9, progress: bool | None = None) -> pd.DataFrame:
         """Forecast the table's last periods from the ones before, by this model and by simpler methods.
@@ -174,8 +174,8 @@ class _Explained(_Learned):
         Returns:
             A row for each method, with its `log_loss`, `deviance` and `coverage` over that many `rows`.
         """
-        with told(self._recipe(), progress) as recipe:
-            return backtest_of(self._paneled, recipe, periods, level)
+        with told(self._options(), progress) as options:
+            return backtest_of(self._paneled, options, periods, level)
 
 # %% ../../nbs/panels/result.ipynb #66e05b87
 class _Onward(_Explained):
@@ -271,7 +271,7 @@ class PanelFit(_Paths):
             raise InputError(f"Unknown kind of plot {kind!r}. Use one of {', '.join(PANEL_PLOTS)}")
         return PANEL_PLOTS[kind](self, ax=ax, **options)
 
-# %% ../../nbs/panels/result.ipynb #24867759
+# %% ../../nbs/panels/result.ipynb #d4c8d28a
 def paneled(fit: _Rows) -> Paneled:
     """What is behind a panel's fit."""
     return fit._paneled  # noqa: SLF001
@@ -280,9 +280,9 @@ def paneled(fit: _Rows) -> Paneled:
 def updated(fit: _Rows, table: Any) -> PanelFit:
     """`PanelFit.update`, without warnings."""
     inner = paneled(fit)
-    recipe = inner.recipe or Recipe(estimator_for("auto"))
+    options = inner.options or Options(estimator_for("auto"))
     return PanelFit(
-        update_panel(inner, selected(table, inner.roles), recipe),
+        update_panel(inner, selected(table, inner.roles), options),
         table.compute() if is_dask(table) else table,
     )
 
@@ -314,13 +314,13 @@ def roles_of(unit: Any, period: Any, covariates: Any, **data: Any) -> Roles:
         raise InputError(f"The column {repeated[0]!r} is named twice")
     return roles
 
-# %% ../../nbs/panels/result.ipynb #0cf8bc86
+# %% ../../nbs/panels/result.ipynb #8e8f6b86
 def panel_of(
-    table: Any, roles: Roles, neighbours: Any, recipe: Recipe, progress: bool | None = False
+    table: Any, roles: Roles, neighbours: Any, options: Options, progress: bool | None = False
 ) -> PanelFit:
     """`fit_panel` of a table in memory, without warnings."""
     pairs = neighbours if library_of(neighbours) is None else as_pandas(neighbours)
-    with told(recipe, progress) as telling:
+    with told(options, progress) as telling:
         return PanelFit(
-            replace(learn_panel(selected(table, roles), roles, pairs, telling), recipe=recipe), table
+            replace(learn_panel(selected(table, roles), roles, pairs, telling), options=options), table
         )

@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from .periods import Calendar
 
 from ..base.checks import Floats, Indices
 from ..base.errors import reject_rows
@@ -22,6 +21,7 @@ from ..families.counts import tabulate
 from ..families.family import Family
 from ..families.poisson import POISSON
 from ..families.ranges import split_ranges
+from .periods import Calendar
 from ..priors.posterior import Posterior
 from ..structure.design import level_name
 from ..structure.units import Units

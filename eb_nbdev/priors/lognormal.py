@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['POINTS', 'WEIGHTS', 'NARROW', 'WIDE', 'SLIGHT', 'SPREADS', 'normal_points', 'Seen', 'best_fit', 'integrated',
-           'observe', 'Blend', 'blend_of', 'dispersion_for', 'informed', 'kernels_of']
+           'observe', 'observe_odds', 'log_share', 'stirling_error', 'observe_overdispersed', 'Blend', 'blend_of',
+           'dispersion_for', 'informed', 'kernels_of']
 
 # %% ../../nbs/priors/lognormal.ipynb #bb9a8251
 from typing import NamedTuple
@@ -61,6 +62,53 @@ def observe(count: Floats, exposure: Floats, centre: Floats, variance: Floats) -
     height = POISSON.log_ratio(count, exposure, np.exp(mode)) - (mode - centre) ** 2 / (2 * variance)
     return integrated(height, mode, width, variance, beyond_normal)
 
+# %% ../../nbs/priors/lognormal.ipynb #8450609a
+def observe_odds(count: Floats, failures: Floats, centre: Floats, variance: Floats) -> Seen:
+    """Bayes' rule for normal log odds. The fit is against that of the row's own proportion."""
+    trials, wins, losses = count + failures, count + 0.5, failures + 0.5
+    own = variance * np.minimum(wins * losses / (wins + losses), trials) * (count * failures > 0)
+    mode = (centre + own * np.log(wins / losses)) / (1 + own)
+    for _ in range(60):
+        odds = np.exp(np.minimum(mode, 300))
+        miss = 1 / (1 + odds)
+        spread = 1 / (trials * odds * miss**2 + 1 / variance)
+        step = ((count - failures * odds) * miss - (mode - centre) / variance) * spread
+        if (step**2 < 1e-4 * spread).all():
+            break
+        mode = mode + np.clip(step, -1.5, 1.5)
+    width, chance = np.sqrt(spread), odds * miss
+    away = np.multiply.outer(POINTS, width)
+    logs = away * (count - (mode - centre) / variance + away * (trials * chance * miss / 2))
+    beyond_normal = np.exp(logs - trials * np.log1p(chance * np.expm1(away)))
+    excess = (count - failures * odds) * miss  # successes beyond those expected at the mode
+    height = log_share(count, trials * chance, -excess) + log_share(failures, trials * miss, excess)
+    return integrated(height - (mode - centre) ** 2 / (2 * variance), mode, width, variance, beyond_normal)
+
+
+def log_share(seen: Floats, expected: Floats, difference: Floats) -> Floats:
+    """`seen` times log(expected / seen). Their `difference` keeps the digits where both are vast."""
+    base = np.maximum(seen, 1e-100)
+    near = np.log1p(np.clip(difference / base, -0.5, 0.5))
+    return np.asarray(seen * np.where(np.abs(difference) < base / 2, near, np.log(expected / base + 1e-300)))
+
+# %% ../../nbs/priors/lognormal.ipynb #209496db
+def stirling_error(z: Floats) -> Floats:
+    """What Stirling's formula leaves out of log z!."""
+    return np.asarray((z + 0.5) * np.log1p(1 / z) - 1 + 1 / (12 * (z + 1) + 0.33 / (z + 1)))
+
+
+def observe_overdispersed(
+    count: Floats, exposure: Floats, centre: Floats, variance: Floats, dispersion: Floats
+) -> Seen:
+    """`observe`, for a rate that has a gamma factor with this `dispersion` besides."""
+    if not dispersion.any():
+        return observe(count, exposure, centre, variance)
+    shape = 1 / np.maximum(dispersion, 1e-14)
+    offset = np.log(np.maximum(exposure, 1e-200) / shape)
+    fit, centre, variance = observe_odds(count, shape, centre + offset, variance)
+    best = stirling_error(count + shape) - stirling_error(shape) - np.log1p(count / shape) / 2
+    return Seen(fit + best, centre - offset, variance)
+
 # %% ../../nbs/priors/lognormal.ipynb #fcebc3cd
 class Blend(NamedTuple):
     """Arrays of shape (parts, rows): a part's weight, log mean, lognormal variance and gamma dispersion."""
@@ -80,20 +128,22 @@ def dispersion_for(variance: Floats) -> Floats:
     """The dispersion of a gamma whose logarithm has about this variance."""
     return variance / (1 + variance / 2)
 
-# %% ../../nbs/priors/lognormal.ipynb #574e6045
+# %% ../../nbs/priors/lognormal.ipynb #9e5c1ee0
 def informed(blend: Blend, count: Floats, exposure: Floats) -> tuple[Blend, Floats]:
-    """A blend of pure parts after a count, and each part's log probability of that count."""
-    prior = np.maximum(blend.variance, 1e-12)
-    fit, centre, variance = observe(count, exposure, blend.log_mean - prior / 2, prior)
-    skewed = variance * np.sqrt(1 - variance / prior)
-    dispersion, variance = dispersion_for(skewed), variance - skewed
+    """A blend after a count, and each part's log probability of that count."""
+    prior, gamma = np.maximum(blend.variance, 1e-12), blend.dispersion
+    fit, centre, variance = observe_overdispersed(count, exposure, blend.log_mean - prior / 2, prior, gamma)
+    skew = np.sqrt(1 - variance / prior)
+    if gamma.any():
+        level = centre + np.multiply.outer(POINTS, np.sqrt(variance))
+        level += np.log1p(gamma * count) - np.log1p(gamma * exposure * np.exp(level))
+        centre = np.tensordot(WEIGHTS, level, 1)
+        variance = np.tensordot(WEIGHTS, (level - centre) ** 2, 1)
+    dispersion, variance = dispersion_for(variance * skew), variance * (1 - skew)
     log_mean = centre + variance / 2 + dispersion / 2 + dispersion**2 / 12
-    fit, gamma = fit + best_fit(count), np.flatnonzero([part.any() for part in blend.dispersion])
-    kernel = count, exposure, np.exp(blend.log_mean[gamma]), blend.dispersion[gamma]
-    mean, dispersion[gamma] = POISSON.update(*kernel)
-    fit[gamma], log_mean[gamma] = POISSON.log_likelihood(*kernel), np.log(mean)
+    dispersion = dispersion + (1 + dispersion) * gamma / (1 + gamma * count)
     weight = special.softmax(np.log(blend.weight + 1e-300) + fit, axis=0)
-    return Blend(weight, log_mean, variance, dispersion), fit
+    return Blend(weight, log_mean, variance, dispersion), fit + best_fit(count)
 
 # %% ../../nbs/priors/lognormal.ipynb #df17e3cb
 NARROW, WIDE = 0.04, 0.25  # variances up to which one kernel, or three, give the 5% points to about 1%

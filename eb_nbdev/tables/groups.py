@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import as_pandas, blank, column, library_of
 from tqdm import tqdm
 
 from ..base.checks import Indices
@@ -29,6 +28,7 @@ from ..estimators.protocol import Estimator
 from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_samples
 from ..fitting.result import Fit, applied, inside
+from ..frames.frames import as_pandas, blank, column, library_of
 from ..structure.units import Units, units_of, unseen_units
 from .spec import Spec
 
@@ -248,9 +248,9 @@ def under_its_names(rows: pd.DataFrame, spec: Spec, panel: Any) -> pd.DataFrame:
         {old: column(rows, new).array for old, new in names.items() if old is not None}, rows.index
     )
 
-# %% ../../nbs/tables/groups.ipynb #0cd08e43
+# %% ../../nbs/tables/groups.ipynb #e24d509b
 def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> dict[Any, Any]:
-    from eb_nbdev.panels.learning import Recipe  # here, since most tables are no panel
+    from eb_nbdev.panels.learning import Options  # here, since most tables are no panel
     from eb_nbdev.panels.neighbours import pairs_among, pairs_of, places_of
     from eb_nbdev.panels.result import panel_of, roles_of, updated
 
@@ -266,7 +266,7 @@ def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> 
 
     def learn(rows: pd.DataFrame) -> Any:
         own = None if pairs is None else pairs_among(pairs, column(rows, spec.unit))
-        return panel_of(rows, roles, own, Recipe(estimator_for(spec.method)), spec.progress)
+        return panel_of(rows, roles, own, Options(estimator_for(spec.method)), spec.progress)
 
     return each_group(spec, learn, parts)
 

@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['forecast_frame', 'fit_lazy_panel']
 
-# %% ../../nbs/tables/histories.ipynb #fad46a8d
+# %% ../../nbs/tables/histories.ipynb #116df945
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import beside, column
-from ..panels.fit import empty_like, fit_partitions
-from ..panels.fitting import forecast_panel
-from ..panels.learning import Recipe
-from ..panels.result import paneled, roles_of
-from ..panels.rows import places_in
 
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.methods import estimator_for
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
+from ..frames.frames import beside, column
+from ..panels.fit import empty_like, fit_partitions
+from ..panels.fitting import forecast_panel
+from ..panels.learning import Options
+from ..panels.result import paneled, roles_of
+from ..panels.rows import places_in
 from eb_nbdev.tables.answers import (
     about_units,
     against_baseline,
@@ -75,7 +75,7 @@ def _answered(part: pd.DataFrame, estimates: pd.DataFrame, spec: Spec, units: pd
         part, pd.DataFrame(as_shown(found, spec) | {name: own[name].array for name in own}), spec.prefix
     )
 
-# %% ../../nbs/tables/histories.ipynb #35dfb64f
+# %% ../../nbs/tables/histories.ipynb #007c7787
 def fit_lazy_panel(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
     """A Dask frame of a panel with lazy result columns, and the notices of its fit."""
     import dask
@@ -91,7 +91,7 @@ def fit_lazy_panel(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
             f"With `unit`, {refused[0]} needs the table in memory; select the columns and compute them"
         )
     roles = roles_of(spec.unit, spec.period, spec.covariates, **spec.data)
-    panel = fit_partitions(frame, roles, Recipe(estimator_for(spec.method)))
+    panel = fit_partitions(frame, roles, Options(estimator_for(spec.method)))
     names, estimates = inside(panel.latest).units.index, panel.estimates(spec.level)
     answers, notices = about_units([Group(None, np.arange(len(names)), panel.latest)], spec, None)
     units = pd.DataFrame(answers, names)

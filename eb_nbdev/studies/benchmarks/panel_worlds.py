@@ -6,22 +6,22 @@
 __all__ = ['Rng', 'Shape', 'Part', 'HISTORIES', 'MAPS', 'plain', 'wandering', 'jumping', 'field', 'World', 'lasting', 'steady',
            'draw_world', 'trial']
 
-# %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #ed791960
+# %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #1fb2b6a3
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from ...panels.backtest import scores_of
-from ...panels.fitting import forecast_panel
-from ...panels.learning import Recipe
-from ...panels.result import panel_of, paneled
-from ...panels.rows import Roles, panel_from
 from scipy import ndimage
 
 from ...base.checks import Floats
 from ...estimators.auto import PriorTransformer
 from ...fitting.prediction import Prediction
+from ...panels.backtest import scores_of
+from ...panels.fitting import forecast_panel
+from ...panels.learning import Options
+from ...panels.result import panel_of, paneled
+from ...panels.rows import Roles, panel_from
 
 # %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #360d4bc8
 Rng = np.random.Generator
@@ -127,13 +127,13 @@ def draw_world(world: World, units: int, rng: Rng) -> tuple[pd.DataFrame, pd.Dat
         pairs = pd.DataFrame({0: np.append(cell[1:], cell[:, 1:]), 1: np.append(cell[:-1], cell[:, :-1])})
     return frame[frame.period < world.periods], frame[frame.period == shape[1] - 1], pairs
 
-# %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #6750a7aa
+# %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #5e6b27f3
 def trial(world: World, units: int, seed: int, without: frozenset[str] = frozenset()) -> dict[str, float]:
-    """The scores of one draw. The fit can do `without` "kinds", "correction" or "neighbours"."""
+    """The scores of one draw. The fit can do `without` "kinds" or "neighbours"."""
     past, future, pairs = draw_world(world, units, np.random.default_rng(seed))
     roles = Roles("count", "unit", "exposure", "period", ("team",) * bool(world.teams))
     fit = panel_of(
-        past, roles, None if "neighbours" in without else pairs, Recipe(PriorTransformer(), without=without)
+        past, roles, None if "neighbours" in without else pairs, Options(PriorTransformer(), without=without)
     )
     rates, (ahead, exposure, _) = fit.estimates(), forecast_panel(paneled(fit), future)
     counts = scores_of(ahead.posterior, panel_from(future, roles, None))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['GLMMTMB', 'Real', 'read_panels', 'scored', 'glmmtmb_seconds', 'against_glmmtmb']
 
-# %% ../../../nbs/studies/benchmarks/panels.ipynb #83b692fd
+# %% ../../../nbs/studies/benchmarks/panels.ipynb #a9eeebc7
 import os
 import shutil
 import subprocess
@@ -17,13 +17,13 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from ...panels.backtest import scores_of
-from ...panels.fitting import forecast_panel, learn_panel
-from ...panels.learning import Recipe
-from ...panels.rows import Roles, panel_from
 
 from ...base.errors import InputError
 from ...estimators.auto import PriorTransformer
+from ...panels.backtest import scores_of
+from ...panels.fitting import forecast_panel, learn_panel
+from ...panels.learning import Options
+from ...panels.rows import Roles, panel_from
 
 # %% ../../../nbs/studies/benchmarks/panels.ipynb #c2e1fd55
 class Real(NamedTuple):
@@ -52,7 +52,7 @@ def read_panels(folder: str | os.PathLike[str]) -> dict[str, Real]:
         raise InputError(f"There is no panel, NAME.csv.gz, in {folder}")
     return panels
 
-# %% ../../../nbs/studies/benchmarks/panels.ipynb #a02cf5e5
+# %% ../../../nbs/studies/benchmarks/panels.ipynb #b63c15cf
 def scored(
     past: pd.DataFrame, future: pd.DataFrame, pairs: pd.DataFrame | None, without: frozenset[str]
 ) -> dict[str, float]:
@@ -60,7 +60,7 @@ def scored(
     covariates = () if "covariates" in without else tuple(past.filter(regex="^z_"))
     roles, start = Roles("count", "unit", "exposure", "period", covariates), time.process_time()
     fit = learn_panel(
-        past, roles, None if "neighbours" in without else pairs, Recipe(PriorTransformer(), without=without)
+        past, roles, None if "neighbours" in without else pairs, Options(PriorTransformer(), without=without)
     )
     scores = scores_of(forecast_panel(fit, future)[0].posterior, panel_from(future, roles, None))
     return scores | {"seconds": time.process_time() - start}
