@@ -90,6 +90,7 @@ website:
         - section: The networks
           contents:
             - networks/panel_network.ipynb
+            - networks/panel_head.ipynb
             - networks/panel_input.ipynb
             - networks/candidates.ipynb
             - networks/prior_network.ipynb

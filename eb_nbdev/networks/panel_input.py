@@ -186,8 +186,8 @@ class Reading:
         traits = [
             xp.log1p(age.clip(None, 300)) / 2,
             1 / (1 + age),
-            xp.log1p(rows.clip(None, 6000 / (1 + age / 5))) / 3,
-            xp.log1p(rows.cumsum(1).clip(None, 30_000)) / 4,
+            xp.log1p(rows.clip(None, 2000 / (1 + age / 5))) / 3,
+            xp.log1p(rows.cumsum(1).clip(None, 12_000)) / 4,
             xp.log(totals.baseline[..., 0] / (usual + 1e-30) + 0.01),
             (kernels.season > 0) + 0 * age,
             xp.log(kernels.cycle.clip(None, 170)) / 2 + 0 * age,

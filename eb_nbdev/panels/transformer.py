@@ -6,7 +6,7 @@
 __all__ = ['BLOCK_CELLS', 'FEWEST_UNITS', 'WIDEST', 'Grid', 'block_outlooks', 'of_columns', 'pairs_within', 'Covariances',
            'added_variance', 'forecast_counts']
 
-# %% ../../nbs/panels/transformer.ipynb #4ecc7196
+# %% ../../nbs/panels/transformer.ipynb #06728479
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,8 +17,9 @@ import numpy as np
 from ..base.checks import Floats, Indices
 from ..networks.candidates import Kernels
 from ..networks.checkpoint import Trained, open_network, shipped
+from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Context, Panels, Reading, totals_of
-from ..networks.panel_network import FARTHEST, Encoding, Errors, Outlook, PanelConfig, outlook
+from ..networks.panel_network import Encoding, PanelConfig
 from .anomalies import blank_period, odd_cells
 from .rows import Panel, Rates, lots_of, places_in
 from .window import Window

@@ -1,0 +1,177 @@
+"""Forecasts of counts on panels whose right answer is known."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import eb_nbdev as eb
+
+COLUMNS = {"count": "count", "unit": "unit", "period": "period", "progress": False}
+pytestmark = pytest.mark.filterwarnings("error::eb_nbdev.FitWarning")
+
+
+def long_form(count, periods=None):
+    """A table from an array of periods by units."""
+    period, unit = np.indices(count.shape).reshape(2, -1)
+    return pd.DataFrame(
+        {"unit": unit, "period": period if periods is None else periods[period], "count": count.ravel()}
+    )
+
+
+def ahead(table, steps=1, **options):
+    """The forecast of the table's last periods from the ones before, and those rows."""
+    later = table.period.isin(np.unique(table.period)[-steps:])
+    fit = eb.fit_panel(table[~later], **COLUMNS, **options)
+    return fit.forecast(table[later].drop(columns="count")), table[later]
+
+
+def steady(units, periods, mean, seed=0, shape=4.0):
+    """Constant gamma rates, for one period more than are learned from."""
+    rng = np.random.default_rng(seed)
+    return rng, np.tile(rng.gamma(shape, mean / shape, units), (periods + 1, 1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_book_of_rare_claims(seed):
+    rng, rate = steady(5000, 5, 0.03, seed, shape=2)
+    total = ahead(long_form(rng.poisson(rate)))[0].total()
+    assert total.mean == pytest.approx(150, rel=0.15) and total.lower < 150 < total.upper
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_two_periods(seed):
+    rng, rate = steady(200, 2, 10, seed)
+    forecast, _ = ahead(long_form(count := rng.poisson(rate)))
+    assert forecast.mean.sum() == pytest.approx(rate[-1].sum(), rel=0.06)
+    assert forecast.mean.iloc[count[:2].sum(axis=0).argmin()] < 5
+
+
+def test_one_shop():
+    forecast, _ = ahead(long_form(np.array([[10], [11], [0]])))
+    assert 9.5 < forecast.mean.item() < 12
+
+
+@pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("noise", ["zeros", "lumps"])
+def test_false_zeros_and_lumps_keep_the_total(noise, seed):
+    rng, rate = steady(200, 6, 30, seed)
+    count = rng.poisson(
+        rate * (rng.random(rate.shape) > 0.3 if noise == "zeros" else rng.gamma(0.2, 5, rate.shape))
+    )
+    assert ahead(long_form(count))[0].mean.sum() == pytest.approx(count[:-1].sum() / 6, rel=0.15)
+
+
+def test_large_steady_counts_get_narrow_intervals_at_every_step():
+    rate = np.tile([720, 3, 40, 5200, 15, 110, 0.7, 260], (212, 1))
+    forecast, rows = ahead(long_form(np.random.default_rng(0).poisson(rate)), steps=12)
+    lower, upper = (end[rows.unit == 0] for end in forecast.interval())
+    np.testing.assert_allclose(lower, 676, rtol=0.02)
+    np.testing.assert_allclose(upper, 764, rtol=0.02)
+
+
+def test_opposite_seasons():
+    rng, months = np.random.default_rng(0), pd.date_range("2020", periods=42, freq="MS")
+    sign = np.resize([1, -1], 150)
+    rate = rng.gamma(4, 2.5, 150) * np.exp(0.7 * sign * np.cos(np.arange(42)[:, None] * np.pi / 6))
+    table = long_form(rng.poisson(rate), months).assign(truth=rate.ravel())
+    fit = eb.fit_panel(table[table.period < months[36]], **COLUMNS)
+    for month in months[[36, 41]]:
+        for group in (0, 1):
+            rows = table[(table.period == month) & (table.unit % 2 == group)]
+            total = fit.forecast(rows).total()
+            assert total.lower < rows.truth.sum() < total.upper < 1.5 * total.lower
+
+
+def test_a_sharp_peak_in_week_51():
+    rng, weeks = np.random.default_rng(0), pd.date_range("2022-01-03", periods=156, freq="7D")
+    rate = rng.gamma(4, 2.5, 40) * np.where(weeks.isocalendar().week == 51, 4, 1)[:, None]
+    forecast, rows = ahead(long_form(rng.poisson(rate), weeks), steps=4)
+    np.testing.assert_allclose(forecast.mean.groupby(rows.period).sum(), rate[-4:].sum(axis=1), rtol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("season", "periods"), [(5, 30), (12, 13), (13, 40), (24, 100), (26, 80), (168, 500), (365, 800)]
+)
+def test_any_declared_season(season, periods):
+    rng = np.random.default_rng(0)
+    rate = rng.gamma(8, 5, 30) * np.exp(0.6 * np.sin(2 * np.pi * np.arange(periods + 4)[:, None] / season))
+    forecast, rows = ahead(long_form(rng.poisson(rate)), steps=4, season=season)
+    np.testing.assert_allclose(forecast.mean.groupby(rows.period).sum(), rate[-4:].sum(axis=1), rtol=0.15)
+
+
+@pytest.mark.parametrize("fault", ["typo", "one report", "zeros"])
+def test_a_faulty_last_period_is_named_and_moves_no_other_unit(fault):
+    rng, rate = steady(100, 12, 17)
+    clean = long_form(rng.poisson(rate))
+    last, cell = clean.period == 11, (clean.period == 11) & (clean.unit == 7)
+    table, message = {
+        "typo": (clean.assign(count=clean["count"].mask(cell, 1700)), "unit '7' has 1,700"),
+        "one report": (
+            clean.assign(count=clean["count"].mask(cell, round(10 * rate[0, 7])))[~last | cell],
+            "unit '7' has",
+        ),
+        "zeros": (clean.assign(count=clean["count"] * ~last), "Every count in 11 is zero"),
+    }[fault]
+    with pytest.warns(eb.FitWarning, match=message):
+        forecast, rows = ahead(table)
+    others, usual = rows.unit != 7, ahead(clean)[0].mean
+    assert forecast.mean[others].sum() == pytest.approx(usual[others].sum(), rel=0.03)
+    np.testing.assert_allclose(forecast.mean[others], usual[others], rtol=0.15, atol=0.5)
+
+
+def drifting(units=60, periods=30, seed=0):
+    rng = np.random.default_rng(seed)
+    exposure, rate = (
+        rng.lognormal(3, 0.5, (periods, units)),
+        np.exp(rng.normal(0, 0.08, (periods, units)).cumsum(axis=0)),
+    )
+    return long_form(rng.poisson(rate * exposure)).assign(exposure=exposure.ravel())
+
+
+@pytest.mark.parametrize("cells", [2**16, 1000])
+def test_order_and_the_exposure_s_unit_do_not_matter(cells, monkeypatch):
+    monkeypatch.setattr("eb_nbdev.panels.transformer.BLOCK_CELLS", cells)
+    table = drifting(150)
+    usual = ahead(table, 2, exposure="exposure")[0]
+    for changed in (table.sample(frac=1, random_state=0), table.assign(exposure=table.exposure * 1e-9)):
+        forecast = ahead(changed, 2, exposure="exposure")[0]
+        np.testing.assert_allclose(forecast.mean.sort_index(), usual.mean, rtol=1e-4)
+        np.testing.assert_allclose(forecast.sd.sort_index(), usual.sd, rtol=1e-3)
+
+
+def test_blocks_of_units_give_nearly_the_same_forecasts(monkeypatch):
+    table = drifting(400)
+    whole = ahead(table, exposure="exposure")[0]
+    monkeypatch.setattr("eb_nbdev.panels.transformer.BLOCK_CELLS", 3000)
+    blocks = ahead(table, exposure="exposure")[0]
+    assert 0 < np.abs((blocks.mean - whole.mean) / whole.sd).mean() < 0.08
+    assert blocks.mean.sum() == pytest.approx(whole.mean.sum(), rel=0.01)
+
+
+def test_intervals_go_on_widening_where_rates_drift():
+    fit = eb.fit_panel(drifting(periods=60), **COLUMNS, exposure="exposure")
+    rows = long_form(np.zeros((6, 60)), 59 + np.array([1, 8, 30, 100, 300, 1000])).assign(exposure=100.0)
+    forecast = fit.forecast(rows)
+    assert (np.diff((forecast.sd / forecast.mean).groupby(rows.period).median()) > 0).all()
+
+
+@pytest.mark.parametrize("mean", [1e6, 1e9, 1e12])
+def test_counts_beyond_the_trained_range(mean):
+    rng, rate = steady(30, 12, mean)
+    forecast, rows = ahead(long_form(rng.poisson(rate)))
+    np.testing.assert_allclose(forecast.mean, rate[-1], rtol=0.01)
+    assert rows["count"].between(*forecast.interval()).mean() > 0.75
+
+
+def test_the_covariances_of_a_total_are_those_of_all_pairs():
+    from eb_nbdev.panels.transformer import pairs_within
+
+    rng = np.random.default_rng(0)
+    group, horizon, mean = rng.integers(3, size=30), rng.integers(1, 6, 30), rng.gamma(2, 5, 30)
+    sd, share = rng.uniform(0.1, 0.5, (2, 30))
+    low, high = np.minimum.outer(horizon, horizon), np.maximum.outer(horizon, horizon)
+    correlation = np.where(low == high, 1, np.sqrt(np.outer(share, share)) * ((low + 1) / (high + 1)) ** 0.4)
+    pairs = np.outer(mean * sd, mean * sd) * correlation * np.equal.outer(group, group)
+    found = pairs_within(group, horizon, mean, np.array([sd, share, np.full(30, 0.4)]))
+    assert found == pytest.approx(pairs.sum() - np.trace(pairs))
