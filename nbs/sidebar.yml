@@ -158,8 +158,10 @@ website:
             - panels/forecasts.ipynb
             - panels/ratios.ipynb
             - structure/settled.ipynb
+            - panels/latest.ipynb
             - panels/fitting.ipynb
             - panels/fit.ipynb
+            - panels/partitions.ipynb
             - panels/backtest.ipynb
             - panels/summary.ipynb
             - tables/histories.ipynb
@@ -238,6 +240,7 @@ website:
             - files/fits.ipynb
             - files/records.ipynb
             - files/panels.ipynb
+            - files/arrays.ipynb
             - files/state_space.ipynb
             - files/matrices.ipynb
         - section: The command line

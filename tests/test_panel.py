@@ -332,7 +332,7 @@ def test_dask_on_a_cluster_learns_from_a_sample(monkeypatch):
 
     past, future, _ = drawn(900)
     past = past.sort_values("period").reset_index(drop=True)
-    monkeypatch.setattr("eb_nbdev.panels.fit.SAMPLE", 2000)
+    monkeypatch.setattr("eb_nbdev.panels.partitions.SAMPLE", 2000)
     options = {
         "n_workers": 1,
         "threads_per_worker": 2,

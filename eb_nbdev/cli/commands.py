@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['estimate', 'forecast', 'bonus_malus', 'before_after', 'count', 'compare', 'report']
 
-# %% ../../nbs/cli/commands.ipynb #5fecd499
+# %% ../../nbs/cli/commands.ipynb #212f84b0
 import sys
 from argparse import Namespace
 from dataclasses import asdict, fields
@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from ..frames.frames import check_free, folded, listed, locate
 
 from ..base.atomic import together
 from ..base.errors import InputError, reject_rows
@@ -40,9 +39,10 @@ from ..files.writing import format_of, write_table
 from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.result import inside
+from ..frames.frames import check_free, folded, listed, locate
 from ..tables.answers import Analysis, analyse
 from ..tables.events import counted_events
-from ..tables.groups import fit_frame, naming
+from ..tables.groups import fit_frame, fit_groups, naming
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/commands.ipynb #68c0bc1a
@@ -101,7 +101,7 @@ def _estimate_folder(args: Namespace) -> None:
     with running_on(args.scheduler, spec.progress):
         write_folder(tabulate(frame, spec), args.output, rows)
 
-# %% ../../nbs/cli/commands.ipynb #cb040ccb
+# %% ../../nbs/cli/commands.ipynb #09748f7e
 def _fits_in(args: Namespace) -> Any:
     """The fit that is saved in the first file, or else that of the table in it; with `by`, a dictionary of them."""
     if args.saved:
@@ -110,14 +110,15 @@ def _fits_in(args: Namespace) -> Any:
                 "--reuse applies a saved fit to a table, but the first file is a saved fit already"
             )
         return load_saved(args.file, args)
-    groups, notices = fit_frame(read_data(args, spec := spec_of(args)).frame, spec)
+    fits, notices = fit_groups(read_data(args, spec := spec_of(args)).frame, spec)
     warn(notices)
-    return {group.key: group.whole for group in groups} if spec.by else groups[0].whole
+    return fits if spec.by else fits[None]
 
-# %% ../../nbs/cli/commands.ipynb #b0bf8a90
+# %% ../../nbs/cli/commands.ipynb #b244fa92
 def _job_ahead(fits: Any, args: Namespace) -> Spec:
     """The job that forecasts rows from these fits."""
     options = {name: getattr(args, name) for name in ("by", "missing", "level")} | reusing(fits, args)
+    options["progress"] = not args.quiet
     if "unit" in options:
         return Spec.of(options)
     spec = Spec.of(options | {"predict": args.exposure or args.trials or args.se or 1})

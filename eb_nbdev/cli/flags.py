@@ -51,7 +51,7 @@ def _group(parser: Parser, title: str) -> Callable[..., None]:
 
     return add
 
-# %% ../../nbs/cli/flags.ipynb #0e06bf7c
+# %% ../../nbs/cli/flags.ipynb #3cc17217
 def _columns(parser: Parser) -> None:
     add = _group(parser, "columns (by name in any case, or by position as '#3')")
     add("--count COL", "the number of events; a range such as <5 will do", dest="counts", action="append")
@@ -77,6 +77,7 @@ def _panel(parser: Parser) -> None:
     add = _group(parser, "several rows a unit")
     add("--unit COL", "whose each row is")
     add("--period COL", "when: a number, a date or a label like 2023Q1")
+    add("--season N", "periods in a cycle, or 0 for none (default: read from dates)", type=float)
     add("--neighbours FILE", "a table of two columns: pairs of adjacent units")
 
 # %% ../../nbs/cli/flags.ipynb #d179cd02

@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import beside, folded, listed, locate
 from numpy.typing import NDArray
 
 from ..base.atomic import check_writable
@@ -39,6 +38,7 @@ from ..files.limits import account
 from ..files.reading import Reading, read_cells
 from ..files.writing import format_of
 from ..fitting.result import Fit
+from ..frames.frames import beside, folded, listed, locate
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/inputs.ipynb #c3d47328
@@ -187,13 +187,13 @@ def network_in(path: str) -> Estimator:
         else PriorTransformer(checkpoint=path)
     )
 
-# %% ../../nbs/cli/inputs.ipynb #f7afdadf
+# %% ../../nbs/cli/inputs.ipynb #ededdb5e
 def load_saved(path: str, args: Namespace) -> Any:
     """A saved fit, provided that no flag describes another."""
     others = ("checkpoint", "covariates", "categories", "log_exposure", "neighbours")
-    if args.method != "auto" or any(map(vars(args).get, others)):
+    if args.method != "auto" or any(map(vars(args).get, others)) or vars(args).get("season") is not None:
         raise InputError(
-            "A saved fit has its own method, covariates and neighbours, so leave those options out"
+            "A saved fit has its own method, covariates, season and neighbours, so leave those options out"
         )
     return load_fit(path)
 

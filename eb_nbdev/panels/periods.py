@@ -101,7 +101,7 @@ def read(kind: str, names: list[str]) -> Floats:
             numbers[at] = READERS[kind](name)
     return numbers
 
-# %% ../../nbs/panels/periods.ipynb #e8c8cea6
+# %% ../../nbs/panels/periods.ipynb #ef9e0124
 CYCLES = {"month": (12,), "day": (1, 7, 365.25), "weekday": (5,)}  # in each kind's own units
 
 
@@ -140,6 +140,11 @@ class Calendar:
             return self.declared
         steps = (round(length / self.step, 2) for length in CYCLES.get(self.kind, ()))
         return next((each for each in steps if each >= 2), 0.0)
+
+    @property
+    def year(self) -> float:
+        """The steps in a year of days, weekdays or the like; 0 for other periods, or if no season is wanted."""
+        return {"day": 365.25, "weekday": 365.25 * 5 / 7}.get(self.kind, 0) / self.step * (self.declared != 0)
 
     def season(self, span: float) -> float:
         """The cycle, if a history whose last time is `span` steps after its first holds a whole one; or 0."""
@@ -192,12 +197,14 @@ def calendar_of(periods: pd.Series, season: Any = None) -> Calendar:
         step = round(step * 86_400) / 86_400 or step
     return replace(calendar, first=float(times[0]), step=step, declared=check_season(season))
 
-# %% ../../nbs/panels/periods.ipynb #322fec57
-def describe_season(calendar: Calendar, span: float) -> str:
-    """A sentence on the season of a history whose last time is `span` steps after its first."""
+# %% ../../nbs/panels/periods.ipynb #892eab10
+def describe_season(calendar: Calendar, span: float, *, learned: bool = True) -> str:
+    """A sentence on the season of a history that spans so many steps, and whether the model has `learned` one."""
     source = "read from the dates" if calendar.declared is None else "as declared"
-    if calendar.season(span):
+    if calendar.season(span) and learned:
         return f"A season of {calendar.cycle:g} periods is used, {source}."
+    if calendar.season(span):
+        return f"No season is used: the fit was learned from too few periods for a cycle of {calendar.cycle:g}, {source}."
     if calendar.declared == 0:
         return "No season is used, as declared."
     if calendar.cycle:

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import as_pandas
 
 from ..base.atomic import atomic_write
 from ..base.display import readable
@@ -22,6 +21,7 @@ from ..base.errors import InputError
 from ..base.notices import warn
 from ..estimators.protocol import Estimator
 from ..fitting.result import Fit, as_fit, inside
+from ..frames.frames import as_pandas
 from .axes import short
 from .checks import checks, comparison
 from .findings import cautions, findings
@@ -177,7 +177,7 @@ def _analysis(given: Any, options: Mapping[str, Any]) -> Analysis:
     columns, notices = answer(frame, spec, groups)
     return Analysis(frame, spec, groups, columns, [*fit.notices, *notices])
 
-# %% ../../nbs/show/report.ipynb #b994cccf
+# %% ../../nbs/show/report.ipynb #65080efd
 def report(
     frame: Any,
     path: str | os.PathLike[str],
@@ -192,6 +192,7 @@ def report(
     covariates: str | Sequence[str] | None = None,
     unit: str | None = None,
     period: str | None = None,
+    season: float | None = None,
     neighbours: Any = None,
     method: str | Estimator = "auto",
     log_exposure: bool = False,
@@ -234,6 +235,7 @@ def report(
         covariates: Columns that predict the rate.
         unit: The column that says whose each row is, if a unit has several. Each unit is then listed once, as it is now.
         period: With `unit`, the column of each row's year, date or other period.
+        season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
         method: The name of a method, or an estimator.
         log_exposure: Whether the logarithm of the exposure is a covariate.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BATCH_GROUPS', 'BATCH_ROWS', 'Sample', 'complete_rows', 'check_some', 'members', 'unit_maker', 'naming', 'fit_each',
            'observed', 'group_notices', 'earlier_fits', 'each_group', 'fit_keyed', 'Group', 'under_its_names',
-           'fit_frame']
+           'fit_groups', 'fit_frame']
 
 # %% ../../nbs/tables/groups.ipynb #f8cfea2b
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -248,16 +248,16 @@ def under_its_names(rows: pd.DataFrame, spec: Spec, panel: Any) -> pd.DataFrame:
         {old: column(rows, new).array for old, new in names.items() if old is not None}, rows.index
     )
 
-# %% ../../nbs/tables/groups.ipynb #e24d509b
+# %% ../../nbs/tables/groups.ipynb #c5956e79
 def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> dict[Any, Any]:
     from eb_nbdev.panels.learning import Options  # here, since most tables are no panel
     from eb_nbdev.panels.neighbours import pairs_among, pairs_of, places_of
-    from eb_nbdev.panels.result import panel_of, roles_of, updated
+    from eb_nbdev.panels.result import panel_of, roles_of, update_quietly
 
     if spec.reuse is not None:
         earlier = earlier_fits(spec, parts)
         return each_group(
-            spec, lambda fit, rows: updated(fit, under_its_names(rows, spec, fit)), earlier, parts
+            spec, lambda fit, rows: update_quietly(fit, under_its_names(rows, spec, fit)), earlier, parts
         )
     roles, pairs = roles_of(spec.unit, spec.period, spec.covariates, **spec.data), spec.neighbours
     if pairs is not None:
@@ -266,28 +266,40 @@ def _panels(frame: pd.DataFrame, parts: dict[Any, pd.DataFrame], spec: Spec) -> 
 
     def learn(rows: pd.DataFrame) -> Any:
         own = None if pairs is None else pairs_among(pairs, column(rows, spec.unit))
-        return panel_of(rows, roles, own, Options(estimator_for(spec.method)), spec.progress)
+        return panel_of(rows, roles, own, Options(estimator_for(spec.method)), spec.progress, spec.season)
 
     return each_group(spec, learn, parts)
 
-# %% ../../nbs/tables/groups.ipynb #20ef8751
-def _panel_groups(frame: pd.DataFrame, rows: dict[Any, Indices], spec: Spec) -> list[Group]:
-    from eb_nbdev.panels.rows import places_in
+# %% ../../nbs/tables/groups.ipynb #82aa2bdd
+#| exports
 
-    parts, groups = {key: frame.iloc[own] for key, own in rows.items()}, []
-    for key, panel in _panels(frame, parts, spec).items():
-        unit = places_in(inside(panel.latest).units.index, column(parts[key], spec.unit))
-        groups.append(Group(key, rows[key], panel.rows, panel, unit))
-    return groups
-
-# %% ../../nbs/tables/groups.ipynb #8e17a8b3
-def fit_frame(frame: pd.DataFrame, spec: Spec) -> tuple[list[Group], list[Notice]]:
-    """Each group of `frame` with its fit, and the notices of them all."""
-    rows = members(frame, spec)
+# %% ../../nbs/tables/groups.ipynb #28df18b1
+def _fit_groups(
+    frame: pd.DataFrame, rows: dict[Any, Indices], spec: Spec
+) -> tuple[dict[Any, Any], list[Notice]]:
     check_some(len(frame), len(rows))
     samples = observed(each_group(spec, unit_maker(frame, spec), rows), spec)
     if spec.unit is None:
-        groups = [Group(key, rows[key], fit) for key, fit in fit_keyed(samples, spec).items()]
+        fits = fit_keyed(samples, spec)
     else:
-        groups = _panel_groups(frame, {key: rows[key] for key in samples}, spec)
-    return groups, group_notices(spec, rows, {group.key: group.whole.notices for group in groups})
+        fits = _panels(frame, {key: frame.iloc[rows[key]] for key in samples}, spec)
+    return fits, group_notices(spec, rows, {key: fit.notices for key, fit in fits.items()})
+
+
+def fit_groups(frame: pd.DataFrame, spec: Spec) -> tuple[dict[Any, Any], list[Notice]]:
+    """Each group's `Fit` or `PanelFit`, and the notices of them all. A panel's rates may be still to be estimated."""
+    return _fit_groups(frame, members(frame, spec), spec)
+
+
+def fit_frame(frame: pd.DataFrame, spec: Spec) -> tuple[list[Group], list[Notice]]:
+    """Each group of `frame` with the fit of its rows, and the notices of them all."""
+    fits, notices = _fit_groups(frame, rows := members(frame, spec), spec)
+    if spec.unit is None:
+        return [Group(key, rows[key], fit) for key, fit in fits.items()], notices
+    from eb_nbdev.panels.rows import places_in
+
+    names, groups = column(frame, spec.unit), []
+    for key, panel in fits.items():
+        unit = places_in(inside(panel.latest).units.index, names.iloc[rows[key]])
+        groups.append(Group(key, rows[key], panel.rows, panel, unit))
+    return groups, notices

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['forecast_frame', 'fit_lazy_panel']
 
-# %% ../../nbs/tables/histories.ipynb #116df945
+# %% ../../nbs/tables/histories.ipynb #57998f37
 from typing import Any
 
 import numpy as np
@@ -17,10 +17,10 @@ from ..estimators.methods import estimator_for
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
 from ..frames.frames import beside, column
-from ..panels.fit import empty_like, fit_partitions
 from ..panels.fitting import forecast_panel
 from ..panels.learning import Options
-from ..panels.result import paneled, roles_of
+from ..panels.partitions import empty_like, fit_partitions
+from ..panels.result import paneled, progress_bar, roles_of
 from ..panels.rows import places_in
 from eb_nbdev.tables.answers import (
     about_units,
@@ -41,7 +41,7 @@ from eb_nbdev.tables.groups import (
 )
 from .spec import Spec
 
-# %% ../../nbs/tables/histories.ipynb #5158f720
+# %% ../../nbs/tables/histories.ipynb #2abee03d
 def forecast_frame(future: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, str, list[Notice]]:
     """The forecast of each row by the panels in `spec.reuse`, the total in words, and any notices."""
     future = future.assign(**{str(spec.value): 0})  # the counts are still to come, and are not read
@@ -49,7 +49,8 @@ def forecast_frame(future: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, str,
     check_some(len(future), len(rows))
 
     def forecast(panel: Any, own: Any) -> Any:
-        return forecast_panel(paneled(panel), under_its_names(future.iloc[own], spec, panel))
+        with progress_bar("forecasting", spec.progress) as tell:
+            return forecast_panel(paneled(panel), under_its_names(future.iloc[own], spec, panel), tell)
 
     done = each_group(spec, forecast, earlier_fits(spec, rows), rows)
     parts = [Prediction(fitted, exposure) for fitted, exposure, _ in done.values()]
@@ -75,7 +76,7 @@ def _answered(part: pd.DataFrame, estimates: pd.DataFrame, spec: Spec, units: pd
         part, pd.DataFrame(as_shown(found, spec) | {name: own[name].array for name in own}), spec.prefix
     )
 
-# %% ../../nbs/tables/histories.ipynb #007c7787
+# %% ../../nbs/tables/histories.ipynb #14fbc586
 def fit_lazy_panel(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
     """A Dask frame of a panel with lazy result columns, and the notices of its fit."""
     import dask
@@ -91,7 +92,7 @@ def fit_lazy_panel(frame: Any, spec: Spec) -> tuple[Any, list[Notice]]:
             f"With `unit`, {refused[0]} needs the table in memory; select the columns and compute them"
         )
     roles = roles_of(spec.unit, spec.period, spec.covariates, **spec.data)
-    panel = fit_partitions(frame, roles, Options(estimator_for(spec.method)))
+    panel = fit_partitions(frame, roles, Options(estimator_for(spec.method)), spec.progress, spec.season)
     names, estimates = inside(panel.latest).units.index, panel.estimates(spec.level)
     answers, notices = about_units([Group(None, np.arange(len(names)), panel.latest)], spec, None)
     units = pd.DataFrame(answers, names)

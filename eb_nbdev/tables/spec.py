@@ -13,7 +13,6 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from ..frames.frames import listed
 
 from ..base.checks import check_probability
 from ..base.errors import InputError
@@ -22,8 +21,9 @@ from ..families.family import Family
 from ..families.names import family_of
 from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
+from ..frames.frames import listed
 
-# %% ../../nbs/tables/spec.ipynb #b17bbcb9
+# %% ../../nbs/tables/spec.ipynb #fb5d00cb
 @dataclass(frozen=True, kw_only=True, eq=False)
 class _Options:
     # The columns
@@ -43,6 +43,7 @@ class _Options:
     log_exposure: bool = False
     truncate: tuple[int | None, int | None] | None = None
     censor: int | None = None
+    season: float | None = None
     neighbours: Any = None
     reuse: Any = None
     # The questions, and how to answer them
@@ -84,8 +85,15 @@ def _check_questions(spec: "Spec") -> None:
     if spec.fdr is None and spec.strict:
         raise InputError("strict needs an fdr to control")
 
-# %% ../../nbs/tables/spec.ipynb #ea577e84
+# %% ../../nbs/tables/spec.ipynb #3788b335
+def _is_panel(fit: Any) -> bool:
+    """Told from its class, since asking for a panel's `latest` would estimate its rates."""
+    return hasattr(type(fit), "latest")
+
+
 def _check_panel(spec: "Spec") -> None:
+    if spec.season is not None and spec.period is None:
+        raise InputError("season is a number of periods, so it needs `period`, the column that has them")
     if spec.unit is None:
         if spec.period is not None or spec.neighbours is not None:
             raise InputError("period and neighbours need `unit`, the column that says whose each row is")
@@ -100,10 +108,25 @@ def _check_panel(spec: "Spec") -> None:
             "fit_panel(...).forecast(future), or `eb-nbdev forecast` on the command line"
         )
 
-# %% ../../nbs/tables/spec.ipynb #2f14f8cc
+# %% ../../nbs/tables/spec.ipynb #9d92cdd1
+def _family_of_fit(fit: Any) -> Family:
+    family: Family = fit.columns.family if _is_panel(fit) else inside(fit).units.table.family.base
+    return family
+
+
+def _needs(fit: Any) -> dict[str, bool]:
+    """The covariates that a fit needs, and whether each is a category."""
+    if _is_panel(fit):
+        from eb_nbdev.panels.result import paneled  # here, since most fits are no panel
+
+        if baselines := paneled(fit).baselines:
+            return baselines.terms.now.needs
+    return inside(as_fit(fit)).model.needs
+
+
 def _check_reuse(spec: "Spec") -> None:
     fits = spec.earlier
-    if not all(isinstance(getattr(fit, "latest", fit), Fit) for fit in fits):
+    if not all(isinstance(fit, Fit) or _is_panel(fit) for fit in fits):
         raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {spec.reuse!r}")
     if isinstance(spec.reuse, Mapping) and not spec.by:
         raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
@@ -111,15 +134,14 @@ def _check_reuse(spec: "Spec") -> None:
         raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
     if spec.unit is not None and any((fit.columns.period is None) != (spec.period is None) for fit in fits):
         raise InputError("Name a period if the fit to reuse was made with one, and only then")
-    if fits and spec.neighbours is not None:
-        raise InputError("The fit to reuse has its own neighbours, so leave them out")
+    if fits and (spec.neighbours is not None or spec.season is not None):
+        raise InputError("The fit to reuse has its own neighbours and season, so leave them out")
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
     if spec.value is not None and spec.size is None:
         for fit in fits:
-            fitted = inside(as_fit(fit))
-            if fitted.model.exposed if spec.unit is None else fit.columns.exposure is not None:
-                word = fitted.units.table.family.words.exposure
+            if fit.columns.exposure is not None if _is_panel(fit) else inside(fit).model.exposed:
+                word = _family_of_fit(fit).words.exposure
                 raise InputError(
                     f"The fit to reuse was made with {'an ' * (word == 'exposure')}{word}, and its results depend on "
                     f"it. Name this table's column with {word}= (--{word} on the command line)"
@@ -148,10 +170,10 @@ def _check_columns(spec: "Spec") -> None:
             "estimate and se go together: name the column of estimates, and that of their standard errors"
         )
 
-# %% ../../nbs/tables/spec.ipynb #b0bca2ad
+# %% ../../nbs/tables/spec.ipynb #74999a2e
 def _family(spec: "Spec") -> Family:
     chosen, _ = family_of(spec.exposure, spec.trials, spec.se)
-    earlier = {inside(as_fit(fit)).units.table.family.base for fit in spec.earlier}
+    earlier = set(map(_family_of_fit, spec.earlier))
     for family in earlier:
         if spec.value is not None and family != chosen:
             raise InputError(
@@ -186,12 +208,12 @@ class _Given(_Options):
             else [self.reuse] * (self.reuse is not None)
         )
 
-# %% ../../nbs/tables/spec.ipynb #1879dbae
+# %% ../../nbs/tables/spec.ipynb #662ecbb4
 class _Columns(_Given):
     @cached_property
     def reused_covariates(self) -> dict[str, bool]:
         """The covariates that the fits to reuse need, and whether each is a category."""
-        return {name: kind for fit in self.earlier for name, kind in inside(as_fit(fit)).model.needs.items()}
+        return {name: kind for fit in self.earlier for name, kind in _needs(fit).items()}
 
     @property
     def traits(self) -> list[str]:

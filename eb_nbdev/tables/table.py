@@ -9,11 +9,10 @@ __all__ = ['tabulate', 'fit_table', 'fit_groups']
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..frames.frames import as_pandas, beside
-
 from ..base.notices import warn
 from ..estimators.protocol import Estimator
 from ..fitting.result import Fit
+from ..frames.frames import as_pandas, beside
 from .answers import analyse
 from .groups import fit_frame
 from .spec import Spec
@@ -36,7 +35,7 @@ def tabulate(frame: Any, spec: Spec) -> Any:
     warn(notices)
     return table
 
-# %% ../../nbs/tables/table.ipynb #6a8da4cc
+# %% ../../nbs/tables/table.ipynb #38856685
 def fit_table(
     frame: Any,
     *,
@@ -50,6 +49,7 @@ def fit_table(
     covariates: str | Sequence[str] | None = None,
     unit: str | None = None,
     period: str | None = None,
+    season: float | None = None,
     neighbours: Any = None,
     method: str | Estimator = "auto",
     log_exposure: bool = False,
@@ -92,6 +92,7 @@ def fit_table(
         unit: The column that says whose each row is, if a unit has several. The model is then `fit_panel`'s, and flags,
             ranks and credibility are those of the unit as it is now, repeated on each of its rows.
         period: With `unit`, the column of each row's year, date or other period.
+        season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
         method: The name of a method, or an estimator.
         log_exposure: Whether the logarithm of the exposure is a covariate.
