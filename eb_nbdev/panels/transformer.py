@@ -163,6 +163,7 @@ def forecast_counts(
 
     places, parts = [], []
     for rows, found in block_outlooks(network, grid, column, horizon, tell):
+        found = found._replace(log_rate=found.log_rate - found.overshoot)
         mean, dispersion = found.parts((exposure * relative)[rows], effect[rows])
         own, common = (added_variance(each, horizon[rows, None]) for each in (found.own, found.common))
         dispersion = (1 + dispersion) * np.exp(np.minimum(own + variance[rows, None], WIDEST)) - 1
