@@ -104,14 +104,14 @@ def restore_baselines(record: Record, family: Family, names: pd.Index, graph: Gr
         *numbers(record["spatial"], 2, least=0, most=1e4).tolist(),
     )
 
-# %% ../../nbs/files/state_space.ipynb #b302aaa7
+# %% ../../nbs/files/state_space.ipynb #69ac9663
 def state_space_record(model: StateSpace) -> dict[str, Any]:
     """A model, but for its baselines."""
     levels, (cycle, season), memory = model.levels, model.season, model.memory
     return {
         "season": {"cycle": cycle, "regression": season.record() if cycle else None},
         "levels": [levels.times, levels.fitted, levels.measured, levels.error],
-        "components": {name: value for name, value in model.components._asdict().items() if name != "scale"},
+        "components": model.components._asdict() | {"scale": asdict(model.scale)},
         "memory": memory._asdict()
         | {"covariates": plain_columns(memory.covariates, model.baselines.terms.now.needs)},
         "usual": {"lift": model.lift, "size": model.usual_size, "variance": model.least_variance},
@@ -125,6 +125,7 @@ def restore_components(record: Record, scale: Scale) -> VarianceComponents:
     centre = numbers(record["centre"], least=-200, most=200)
     kinds = numbers(record["kinds"], 3, -1, least=-100, most=1e4)
     numbers(kinds[::2], 2, -1, least=1e-300), numbers(kinds[0].sum(), least=0.999, most=1.001)
+    scale = replace(scale, log_outlier=float(numbers(record["scale"]["log_outlier"], least=-1000, most=0)))
     return VarianceComponents._make([*variances, float(persistence), float(centre), kinds, scale])
 
 
@@ -163,7 +164,7 @@ def restore_state_space(record: Record, baselines: Baselines) -> StateSpace:
         float(numbers(record["usual"]["variance"], least=0, most=1e4)),
     )
 
-# %% ../../nbs/files/state_space.ipynb #cdff5784
+# %% ../../nbs/files/state_space.ipynb #14bf3495
 def history_from_version_2(old: Record, family: Family, names: pd.Index, graph: Graph | None) -> StateSpace:
     """The model that a file of version 2 holds as its `history`."""
     about, memory, variation = old["terms"], old["memory"], old["variation"]
@@ -187,7 +188,7 @@ def history_from_version_2(old: Record, family: Family, names: pd.Index, graph: 
     record = {
         "season": {"cycle": cycle, "regression": marginal(whole, [*terms.blocks, *season], season).record()},
         "levels": old["levels"],
-        "components": {**variation, "overdispersion": variation["clumping"]},
+        "components": {**variation, "overdispersion": variation["clumping"], "scale": asdict(Scale())},
         "memory": {**memory, "states": memory["beliefs"]},
         "usual": {
             **old["usual"],

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['CHANGING', 'FEW_LEVELS', 'DAYS', 'YEARS', 'MOST_VARIANCE', 'HIGHEST_LEVEL', 'Terms', 'terms_of', 'Baselines',
-           'join_baselines', 'learn_baselines', 'moved_variance', 'RowEffects', 'row_effects']
+           'join_baselines', 'repeats', 'learn_baselines', 'moved_variance', 'RowEffects', 'row_effects']
 
-# %% ../../nbs/panels/baselines.ipynb #c072e664
+# %% ../../nbs/panels/baselines.ipynb #6ef29b23
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from scipy import sparse
 
 from ..base.checks import Floats
 from ..base.errors import reject_rows
-from .neighbours import Graph, spatial_term
+from .neighbours import Graph, measured_signals, spatial_term
 from .regression import fourier_terms, marginal, regress_panel, trusted, usable_cycle
 from .rows import Panel, among, changes
 from .scales import Scale, scale_for
@@ -26,10 +26,10 @@ from ..structure.effects import contrast
 from ..structure.elimination import Block, Covariance, spans
 from ..structure.evidence import Regression
 
-# %% ../../nbs/panels/baselines.ipynb #f840fc6f
+# %% ../../nbs/panels/baselines.ipynb #8b2249c3
 CHANGING = 0.02  # a covariate that differs from its origin in fewer rows shows no effect within units
 FEW_LEVELS = 20  # a category with more has too few units a level to show two effects
-DAYS, YEARS = 250, 1.1  # the fewest periods in a year, and years in the panel, for the year's season
+DAYS, YEARS = 250, 1.25  # the fewest periods in a year, and years in the panel, for the year's season
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +102,17 @@ def join_baselines(parts: Sequence[Baselines]) -> Baselines:
         parts[0], origins=pd.concat([part.origins for part in parts]), shift=shift, variance=variance
     )
 
-# %% ../../nbs/panels/baselines.ipynb #29782137
+# %% ../../nbs/panels/baselines.ipynb #2fc15bf7
+def repeats(times: Floats, level: Floats, year: float) -> bool:
+    """Whether the changes in a level correlate with those of a year earlier, by 1.5 standard errors or more."""
+    part = ((times[-1] - times) * 13 / year).astype(int)
+    with np.errstate(invalid="ignore"):
+        change = np.diff(np.bincount(part, level) / np.bincount(part))
+    both = np.array([change[13:], change[:-13]])
+    both = both[:, np.isfinite(both).all(axis=0)]
+    return bool(2 * (both[0] @ both[1]) * both.shape[1] ** 0.5 > 1.5 * np.sum(both**2))
+
+# %% ../../nbs/panels/baselines.ipynb #ae34cf9d
 MOST_VARIANCE = 5.0  # a log rate with this variance is already unknown to within a factor of forty
 
 
@@ -135,10 +145,20 @@ def learn_baselines(
         np.clip(found.shift, -MOST_VARIANCE, MOST_VARIANCE),
         np.minimum(found.variance, MOST_VARIANCE),
     )
+    if terms.year:
+        times, beta, at = (
+            np.array(list(panel.periods)),
+            found.regression.coefficients,
+            spans(terms.blocks)[-1],
+        )
+        if not repeats(times, fourier_terms(times, year) @ beta[at] + beta[-len(times) :], year):
+            terms, matrix = replace(terms, year=0.0), matrix[:, : at.start]
     spatial, explained = nothing, 0.0
     if graph is not None:
         departure = panel.sums(rows.weight * (rows.value - found.level)) / rows.total - shift
-        spatial, explained = spatial_term(graph, departure, rows.total, rows.between)
+        spatial, explained = spatial_term(
+            measured_signals(graph, departure, rows.total, rows.between), departure, rows.total
+        )
         variance = variance + explained * (graph.degree == 0)
     weight = scale.information(panel.exposure[last], found.level[last]) + 1e-300
     return Baselines(

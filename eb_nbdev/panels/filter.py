@@ -188,9 +188,9 @@ def combined(state: GaussianState, message: Floats) -> GaussianState:
     r1, r2 = h1 - a11 * m1 - a12 * m2, h2 - a12 * m1 - a22 * m2
     return GaussianState(m1 + p11 * r1 + p12 * r2, m2 + p12 * r1 + p22 * r2, p11, p12, p22, log_weight)
 
-# %% ../../nbs/panels/filter.ipynb #3ae3346d
-def smoother(end: Filter, steps: Sequence[Step], panel: Panel, offsets: Offsets) -> Blend:
-    """For each row, its rate as all its unit's other rows see it. The filter has just taken these `steps`."""
+# %% ../../nbs/panels/filter.ipynb #34ba1299
+def smoother(end: Filter, steps: Sequence[Step], panel: Panel, offsets: Offsets) -> GaussianState:
+    """For each row, the state as all its unit's other rows see it. The filter has just taken these `steps`."""
     kinds, components, scale = end.states.shape[1], end.components, end.components.scale
     messages, times = np.zeros((5, kinds, len(panel.names))), end.times.copy()
     others, wide = np.empty((6, kinds, len(panel))), np.empty((kinds, len(panel)))
@@ -203,8 +203,8 @@ def smoother(end: Filter, steps: Sequence[Step], panel: Panel, offsets: Offsets)
         message[:2] += kept * (score + information * before.mean)
         message[2:] += kept * information
         messages[:, :, unit], times[unit], wide[:, rows] = message, time, outlier * miss
-    prior = predict(components, GaussianState(*others), offsets, panel.exposure)
     if kinds > 1:  # the kinds' weights have seen the row itself too
-        own = score_rows(scale, prior, panel.count, panel.exposure).fit
-        prior = prior._replace(weight=special.softmax(others[-1] - own, axis=0))
-    return prior._replace(log_mean=prior.log_mean + scale.tilt * wide, variance=prior.variance + wide)
+        prior = predict(components, GaussianState(*others), offsets, panel.exposure)
+        others[-1] -= score_rows(scale, prior, panel.count, panel.exposure).fit
+    others[2] += wide  # an outlier's rate is told by its own count
+    return GaussianState(*others)

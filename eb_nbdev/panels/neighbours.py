@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['REACHES', 'FOLDS', 'BY_CHANCE', 'pairs_of', 'pairs_among', 'places_of', 'Graph', 'signals', 'resemblance',
-           'spatial_term']
+           'measured_signals', 'spatial_term']
 
-# %% ../../nbs/panels/neighbours.ipynb #ededabc1
+# %% ../../nbs/panels/neighbours.ipynb #0ce13539
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,7 +20,7 @@ from ..base.errors import InputError, reject_rows
 from .rows import places_in
 from ..structure.design import all_entries
 from ..structure.elimination import Block
-from ..structure.evidence import Measured, regress
+from ..structure.evidence import Measured, Regression, regress
 
 # %% ../../nbs/panels/neighbours.ipynb #57c34b06
 def pairs_of(neighbours: Any) -> pd.DataFrame:
@@ -112,31 +112,38 @@ def resemblance(graph: Graph, estimate: Floats, credibility: Floats) -> float:
     scale = estimate.var() * np.mean(credibility**2) / max(credibility.mean(), 1e-12)
     return float(np.clip(explained / max(scale, 1e-300), 0, 1))
 
-# %% ../../nbs/panels/neighbours.ipynb #37d97ae0
+# %% ../../nbs/panels/neighbours.ipynb #c8ad7dc1
 BY_CHANCE = 8.0  # in log likelihood; each pair counts twice, so a map that means nothing can gain 4 or 6
 
 
-def spatial_term(graph: Graph, departure: Floats, precision: Floats, between: float) -> tuple[Floats, float]:
-    """What the other areas say of each one's measured `departure`, and how much of the variance `between` them that is."""
+def measured_signals(graph: Graph, departure: Floats, precision: Floats, between: float) -> Floats:
+    """A row of signals for each area, from measurements of departures that have the variance `between`."""
     credibility = between * precision / (1 + between * precision)
-    heard = signals(graph, credibility * departure, credibility)[0].T
-    if (linked := heard.any(axis=1) & (credibility > 1e-6)).sum() < 2 * len(REACHES):
+    return signals(graph, credibility * departure, credibility)[0].T
+
+
+def spatial_term(heard: Floats, departure: Floats, precision: Floats) -> tuple[Floats, float]:
+    """What these signals say of each measured `departure`, and how much of the departures' variance that is."""
+    if (linked := heard.any(axis=1) & (precision > 1e-6)).sum() < 2 * len(REACHES):
         return 0 * departure, 0.0
     centred = heard - np.outer(heard.any(axis=1), heard[linked].mean(axis=0))
-    matrix = np.column_stack([np.ones(linked.sum()), centred[linked]])
-    blocks, measured = (
-        [Block("intercept", 1, np.inf), Block("signals", len(REACHES))],
+    matrix, measured = (
+        np.column_stack([np.ones(linked.sum()), centred[linked]]),
         Measured(departure[linked], precision[linked]),
     )
+    blocks = [Block("intercept", 1, np.inf), Block("signals", len(REACHES))]
     without, found = (
-        regress(all_entries(matrix[:, : 1 + size * len(REACHES)]), blocks[: 1 + size], measured)
-        for size in (0, 1)
+        regress(all_entries(matrix[:, :1]), blocks[:1], measured),
+        regress(all_entries(matrix), blocks, measured),
     )
 
-    def fit(beta: Floats, spread: float) -> float:
-        score, weight = measured.at(matrix[:, : len(beta)] @ beta, spread)
+    def fit(regression: Regression) -> float:
+        score, weight = measured.at(
+            matrix[:, : len(regression.coefficients)] @ regression.coefficients, regression.spread
+        )
         return float((np.log(weight) - score**2 / weight).sum() / 2)
 
-    if fit(found.coefficients, found.spread) - fit(without.coefficients, without.spread) < BY_CHANCE:
+    if fit(found) - fit(without) < 1.5 * BY_CHANCE:  # measurements of counts have longer tails than a normal
         return 0 * departure, 0.0
-    return centred @ found.coefficients[1:], max(without.spread - found.spread, 0.0)
+    term = centred @ found.coefficients[1:]
+    return term, float(term[linked].var())

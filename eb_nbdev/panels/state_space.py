@@ -4,10 +4,10 @@
 
 # %% auto #0
 __all__ = ['NO_SEASON', 'Memory', 'join_memories', 'initial_memory', 'Season', 'StateSpace', 'join_models', 'enrol', 'offsets_of',
-           'baseline_rates', 'with_period', 'Blended', 'with_last_rows', 'smooth', 'follow', 'present',
-           'new_unit_rates']
+           'baseline_rates', 'with_period', 'Blended', 'with_neighbours', 'seen_rates', 'with_last_rows', 'smooth',
+           'follow', 'present', 'new_unit_rates']
 
-# %% ../../nbs/panels/state_space.ipynb #e439d0f7
+# %% ../../nbs/panels/state_space.ipynb #584b66f3
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -28,7 +28,7 @@ from eb_nbdev.panels.filter import (
     smoother,
 )
 from .levels import Levels
-from .neighbours import Graph
+from .neighbours import REACHES, Graph, measured_signals, spatial_term
 from .regression import fourier_terms
 from .rows import Panel, Rates, among, units_for
 from .scales import Scale, score_rows
@@ -206,7 +206,39 @@ class Blended(Posterior):
             blend = self.scale.informed(blend, self.count[rows], self.exposure[rows])
         return self.scale.kernels(blend)
 
-# %% ../../nbs/panels/state_space.ipynb #5b329992
+# %% ../../nbs/panels/state_space.ipynb #41eb42d6
+def with_neighbours(model: StateSpace, graph: Graph, panel: Panel, prior: Blend) -> Blend:
+    """The rows' priors, moved by what their neighbours saw in the same period."""
+    fit, score, information, outlier, _ = score_rows(model.scale, prior, panel.count, panel.exposure)
+    kind = (1 - outlier) * special.softmax(np.log(prior.weight + 1e-300) + fit, axis=0)
+    precision = np.maximum((kind * information).sum(axis=0), 1e-9)
+    departure, heard = (kind * score).sum(axis=0) / precision, np.empty((len(panel), len(REACHES)))
+    passing = model.components.drifting + model.components.one_off + 1e-3
+    for rows in panel.periods.values():
+        everyone = np.zeros((2, len(panel.names)))
+        everyone[:, panel.unit[rows]] = departure[rows], precision[rows]
+        heard[rows] = measured_signals(graph, everyone[0], everyone[1], passing)[panel.unit[rows]]
+    term, explained = spatial_term(heard, departure, precision)
+    left = 1 - (term != 0) * np.minimum(explained / (prior.variance + prior.dispersion), 0.5)
+    log_mean = prior.log_mean + term - (term != 0) * model.scale.tilt * explained
+    return Blend(prior.weight, log_mean, left * prior.variance, left * prior.dispersion)
+
+# %% ../../nbs/panels/state_space.ipynb #09b6ae41
+def seen_rates(model: StateSpace, panel: Panel, others: GaussianState, offsets: Offsets) -> Blended:
+    """The rows' rates, from their own counts and from the state that the `others` give."""
+    components, scale, exposure = (
+        model.components,
+        model.scale,
+        np.maximum(panel.exposure, np.exp(model.usual_size)),
+    )
+    prior = predict(components, others, offsets, exposure)
+    own, usual = (scale.information(each, scale.merged(prior)[0]) for each in (panel.exposure, exposure))
+    weight = 1 / (1 + own * np.expm1(components.transient(own) - components.transient(usual)))
+    weighed = replace(panel, count=weight * panel.count, exposure=weight * panel.exposure)
+    prior = prior if model.graph is None else with_neighbours(model, model.graph, weighed, prior)
+    return Blended(scale, prior, weighed.count, weighed.exposure)
+
+# %% ../../nbs/panels/state_space.ipynb #45b7e82e
 def with_last_rows(memory: Memory, panel: Panel) -> Memory:
     """The memory with each unit's exposure and covariates brought up to its last row in the panel."""
     last, size = panel.ends(last=True), len(panel.names)
@@ -225,9 +257,9 @@ def smooth(model: StateSpace, rows: RowEffects, offsets: Offsets) -> tuple[State
             model = with_period(model, panel, offsets.take(at), at)
         offsets.level[at] += model.levels.at(time)
         steps.append(model.filter().advance(panel, offsets, at))
-    prior = smoother(model.filter(), steps, panel, offsets)
+    posterior = seen_rates(model, panel, smoother(model.filter(), steps, panel, offsets), offsets)
     rates = Rates(
-        Blended(model.scale, prior, panel.count, panel.exposure),
+        posterior,
         baseline_rates(model, rows, model.levels.at(panel.time)),
     )
     return replace(model, memory=with_last_rows(model.memory, panel)), rates
@@ -238,7 +270,7 @@ def follow(model: StateSpace, panel: Panel) -> tuple[StateSpace, Rates]:
     model, rows = enrol(model, panel)
     return smooth(model, rows, offsets_of(model, rows))
 
-# %% ../../nbs/panels/state_space.ipynb #f4d7b2ad
+# %% ../../nbs/panels/state_space.ipynb #b071a907
 def present(model: StateSpace, panel: Panel, rates: Rates) -> tuple[Units, Rates]:
     """A row for each unit in the last period, and its rate; `panel` and `rates` are those of the last `follow`."""
     memory, panel, now = model.memory, among(panel, model.names), model.levels.times[-1]
@@ -253,7 +285,8 @@ def present(model: StateSpace, panel: Panel, rates: Rates) -> tuple[Units, Rates
     )
     offsets = offsets_of(model, rows).take(absent)
     offsets = offsets._replace(level=offsets.level + level)
-    carried = predict(model.components, model.filter().at(absent, now), offsets, memory.exposure[absent])
+    exposures = np.maximum(memory.exposure[absent], np.exp(model.usual_size))
+    carried = predict(model.components, model.filter().at(absent, now), offsets, exposures)
     both = joined([rates.posterior.mixtures(seen), model.scale.kernels(carried)])
     order = np.argsort(np.append(panel.unit[seen], absent))
     units = units_for(count, exposure, panel.family, model.names)

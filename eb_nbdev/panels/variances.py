@@ -136,13 +136,16 @@ def sum_units(histories: Histories, components: VarianceComponents) -> Counts:
     scale = 1 + noise * total * ratio
     return tabulate(np.round(count / scale).astype(np.int64), not_tiny(total / scale), None, POISSON)[0]
 
-# %% ../../nbs/panels/variances.ipynb #1e512b60
+# %% ../../nbs/panels/variances.ipynb #38226828
 def measure_units(histories: Histories, components: VarianceComponents) -> Counts:
     """An estimate of each unit's lasting part, with its precision. There must be one kind."""
     mean, _, variance, *_ = histories.follow([components])[0][:, 0, 0]
     before = components.lasting + histories.variance
     precision = np.maximum(1 / variance - 1 / before, 1e-6 / before)
-    return tabulate(precision * mean + (mean - components.centre) / before, precision, None, NORMAL)[0]
+    told = precision >= np.median(precision) / 100  # an outlier can leave a unit less known than before
+    return tabulate(
+        (precision * mean + (mean - components.centre) / before)[told], precision[told], None, NORMAL
+    )[0]
 
 # %% ../../nbs/panels/variances.ipynb #76273fef
 def normal_mixture(points: Floats, size: int) -> Floats:
@@ -157,7 +160,7 @@ def normal_mixture(points: Floats, size: int) -> Floats:
         variance = np.average((points[:, None] - mean) ** 2, axis=0, weights=share) + 1e-4 * points.var()
     return np.array([weight / weight.sum(), mean, variance])
 
-# %% ../../nbs/panels/variances.ipynb #2e3839f3
+# %% ../../nbs/panels/variances.ipynb #110e797d
 SIZES = 2, 3, 5
 NEVER = 0.02  # events expected of a typical unit in all its rows, below which a rate is as good as zero
 
@@ -170,7 +173,7 @@ def with_kinds(
     if table.family == POISSON:  # ratios to the mean rate, and so with the drift's mean in them
         floor = NEVER / np.average(table.exposure, weights=table.frequency)
         points = np.log(points + floor) + normal.usual - normal.drifting / 2
-    if points.std() < 1e-6:
+    if not 1e-6 < points.std() < 10:  # no shape at all, or one that the rows cannot have shown
         return normal
 
     def merit(components: VarianceComponents) -> float:
@@ -179,8 +182,14 @@ def with_kinds(
 
     start = normal._replace(lasting=points.var(), centre=points.mean())
     standard = (points - points.mean()) / points.std()
-    shaped = max((start._replace(kinds=normal_mixture(standard, size)) for size in SIZES), key=merit)
-    if merit(shaped) < (bar := merit(normal)) - HOPELESS:
+    shapes = [start._replace(kinds=normal_mixture(standard, size)) for size in SIZES]
+    merits = [*map(merit, shapes)]
+    shapes.append(
+        normal._replace(kinds=shapes[np.argmax(merits)].kinds)
+    )  # sums of drifting rows can miss the centre
+    merits.append(merit(shapes[-1]))
+    shaped = shapes[np.argmax(merits)]
+    if max(merits) < (bar := merit(normal)) - HOPELESS:
         return normal
     shaped = best_components(histories, shaped, steps=6)
     return shaped if merit(shaped) > bar else normal
