@@ -174,7 +174,7 @@ def learn_baselines(
         min(explained / rows.between, 1.0),
     )
 
-# %% ../../nbs/panels/baselines.ipynb #73ae95de
+# %% ../../nbs/panels/baselines.ipynb #694074db
 def moved_variance(baselines: Baselines, panel: Panel) -> Floats:
     """The variance of each row's coefficients for thin or unseen levels, other than those of its origin."""
     design, total, variance = (
@@ -199,15 +199,11 @@ class RowEffects(NamedTuple):
     baselines: Baselines
     panel: Panel
     effect: Floats
-    row_variance: Floats  # of the error that is the row's own
+    variance: Floats  # of the error that no earlier row has shown: the row's own, and a new unit's
+    row_variance: Floats  # of the row's own alone
     matrix: sparse.csr_array
 
-    @property
-    def variance(self) -> Floats:
-        """The variance of each effect's whole error: the row's own, and its unit's."""
-        return np.asarray(self.row_variance + self.baselines.variance[self.panel.unit])
-
-# %% ../../nbs/panels/baselines.ipynb #48163ff6
+# %% ../../nbs/panels/baselines.ipynb #13c9887c
 HIGHEST_LEVEL = 100  # a factor of 1e43 on the rate can only be a mistake
 
 
@@ -232,4 +228,6 @@ def row_effects(baselines: Baselines, panel: Panel) -> RowEffects:
         panel.covariates.index,
     )
     effect = np.maximum(level, -HIGHEST_LEVEL) + baselines.shift[panel.unit]
-    return RowEffects(baselines, panel, effect, moved_variance(baselines, panel), matrix)
+    own, usual = moved_variance(baselines, panel), baselines.variance[:known].sum() / max(known, 1)
+    unshown = (panel.unit >= known) * np.maximum(baselines.variance[panel.unit] - usual, 0)
+    return RowEffects(baselines, panel, effect, own + unshown, own, matrix)
