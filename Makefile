@@ -76,6 +76,7 @@ experiment: $(ENV)
 
 bench:
 	$(MAKE) experiment NAME=benchmarks
+	$(MAKE) experiment NAME=panel_benchmarks
 
 # Put the outputs of the last `make experiment NAME=...` on the site.
 publish: $(ENV)

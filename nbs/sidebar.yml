@@ -23,6 +23,7 @@ website:
             - experiments/panels.ipynb
             - experiments/related_counts.ipynb
             - experiments/benchmarks.ipynb
+            - experiments/panel_benchmarks.ipynb
         - glossary.ipynb
     - id: priors
       title: Priors and estimators
@@ -349,6 +350,7 @@ website:
             - studies/benchmarks/files.ipynb
             - studies/benchmarks/panel_worlds.ipynb
             - studies/benchmarks/panels.ipynb
+            - studies/benchmarks/panel_ablations.ipynb
             - studies/benchmarks/seasonal_panels.ipynb
             - studies/benchmarks/related.ipynb
         - section: Reading real data

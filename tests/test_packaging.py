@@ -65,7 +65,7 @@ def test_the_installed_command_works_offline(tmp_path, source, package, method):
     (site / "sitecustomize.py").write_text(OFFLINE)
 
     assert str(site) in run(python, "-c", "import eb_nbdev; print(eb_nbdev.__file__)", cwd=tmp_path)
-    assert len(list((site / "eb_nbdev" / "weights").glob("*.safetensors"))) == 7
+    assert len(list((site / "eb_nbdev" / "weights").glob("*.safetensors"))) == 8
     (tmp_path / "in.csv").write_text("goals\n" + "2\n5\n9\n30\n" * 10)
     arguments = ["estimate", "in.csv", "--count", "goals", "--method", method]
     table = pd.read_csv(io.StringIO(run(python.with_name("eb-nbdev"), *arguments, cwd=tmp_path)))

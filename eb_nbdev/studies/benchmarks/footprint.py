@@ -70,21 +70,23 @@ def family_job(rows: int, *, family: str, seed: int) -> Callable[[], object]:
     return lambda: eb.fit(counts, size).to_frame()
 
 # %% ../../../nbs/studies/benchmarks/footprint.ipynb #5a0f3d07
-def draw_panel(rows: int, seed: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def draw_panel(rows: int, seed: int, years: int = 5) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A history of this many rows, and the next year's rows without their counts."""
-    rng, units = np.random.default_rng(seed), rows // 5
-    policy, year = np.divmod(np.arange(units * 6), 6)
-    age, region = rng.uniform(20, 70, units)[policy] + year, rng.integers(20, size=units)[policy]
-    own = rng.normal(0, 0.5, (units, 1)) + rng.normal(0, 0.2, (units, 6)).cumsum(axis=1)
+    rng, units = np.random.default_rng(seed), rows // years
+    policy, year = np.divmod(np.arange(units * (years + 1)), years + 1)
+    age, region = rng.uniform(20, 70, units)[policy] + 5 * year / years, rng.integers(20, size=units)[policy]
+    own = rng.normal(0, 0.5, (units, 1)) + rng.normal(0, (0.2 / years) ** 0.5, (units, years + 1)).cumsum(
+        axis=1
+    )
     rate = np.exp(own.ravel() + ((age - 45) / 30) ** 2 + rng.normal(0, 0.3, 20)[region] - 0.5)
     frame = pd.DataFrame({"policy": policy, "year": year, "age": age, "region": pd.Categorical(region)})
     frame["years"] = rng.uniform(0.2, 1, len(frame))
-    return frame.assign(claims=rng.poisson(rate * frame.years))[year < 5], frame[year == 5]
+    return frame.assign(claims=rng.poisson(rate * frame.years))[year < years], frame[year == years]
 
 # %% ../../../nbs/studies/benchmarks/footprint.ipynb #d01ef261
-def panel_job(rows: int, *, seed: int) -> Callable[[], object]:
+def panel_job(rows: int, *, seed: int, years: int = 5) -> Callable[[], object]:
     """Fit a panel with covariates, and forecast its next year."""
-    past, future = draw_panel(rows, seed)
+    past, future = draw_panel(rows, seed, years)
     columns: dict[str, Any] = {"count": "claims", "exposure": "years", "unit": "policy", "period": "year"}
     return lambda: (
         eb.fit_panel(past, **columns, covariates=["age", "region"], progress=False).forecast(future).mean
