@@ -56,6 +56,16 @@ def test_bands_share_a_ratio_that_the_threshold_is_for(frame):
     assert_allclose(table.predicted, table.e * table.rate / 1000)
 
 
+def test_a_season_reaches_the_panel(frame, tmp_path):
+    table = eb.fit_table(frame, **PANEL, season=2)
+    pd.testing.assert_frame_equal(table, eb.fit_panel(frame, **PANEL, season=2).to_frame())
+    for job in (eb.fit_table, lambda rows, **options: eb.report(rows, tmp_path / "page.html", **options)):
+        with pytest.raises(eb.InputError, match="is negative"):
+            job(frame, **PANEL, season=-2)
+        with pytest.raises(eb.InputError, match="needs `period`"):
+            job(frame, **BANDS, season=2)
+
+
 def test_each_group_is_a_panel_with_its_own_neighbours(frame):
     chain = pd.DataFrame({"a": range(79), "b": range(1, 80)})
     table = eb.fit_table(frame, **PANEL, by="g", neighbours=chain)

@@ -36,14 +36,15 @@ def _entry(fit: Any, rows: bool) -> dict[str, Any] | None:
         return {"panel": panel_record(fit)}
     return {"matrix": matrix_record(fit, rows)} if isinstance(fit, JointFit) else None
 
-# %% ../../nbs/files/fits.ipynb #32c850cd
+# %% ../../nbs/files/fits.ipynb #1e70e1cb
 def save_fit(fit: Any, path: str | os.PathLike[str], *, rows: bool = True) -> None:
     """Write a fit as JSON, for `load_fit`.
 
     Args:
         fit: What `fit`, `fit_panel` or `fit_matrix` returns, or a mapping from group to fit.
         path: The file to write. It is replaced whole, or not at all.
-        rows: Whether to keep the units' data and labels, or only what was learned from them.
+        rows: Whether to keep the units' data and labels, or only what was learned from them. A panel
+            always keeps its units' states, and for counts its recent rows.
     """
     content = _entry(fit, rows)
     if content is None and isinstance(fit, Mapping) and fit:

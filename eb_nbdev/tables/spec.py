@@ -23,9 +23,11 @@ from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
 from ..frames.frames import listed
 
-# %% ../../nbs/tables/spec.ipynb #fb5d00cb
+# %% ../../nbs/tables/spec.ipynb #9bc7ec36
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Options:
+class Spec:
+    """A table job's columns, model and questions."""
+
     # The columns
     count: str | None = None
     exposure: str | None = None
@@ -60,129 +62,38 @@ class _Options:
     per: float | None = None
     prefix: str = ""
     progress: bool = True
+    family: Family = field(init=False)
 
-# %% ../../nbs/tables/spec.ipynb #644a57ad
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and bool(np.isfinite(float(value)))
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "by", tuple(listed(self.by)))
+        object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
+        for check in (_check_columns, _check_panel, _check_reuse):
+            check(self)
+        object.__setattr__(self, "family", _family(self))
+        _check_questions(self)
 
-
-def _check_questions(spec: "Spec") -> None:
-    check_probability(spec.level, "level")
-    if spec.threshold is not None and not _is_number(spec.threshold):
-        raise InputError(f"The threshold must be a finite number, but is {spec.threshold!r}")
-    if spec.per is not None and not (_is_number(spec.per) and spec.per > 0):
-        raise InputError(f"per must be a positive number, such as 1000, but is {spec.per!r}")
-    if spec.fdr is not None:
-        check_probability(spec.fdr, "fdr")
-    if spec.threshold is None and spec.fdr is not None:
-        raise InputError(
-            f"fdr needs a threshold, {'below' if spec.below else 'above'} which units are flagged"
-        )
-    if spec.threshold is None and spec.below:
-        raise InputError("below needs a threshold for the rates to be below")
-    if spec.excess and spec.signed:
-        raise InputError("excess is for counts. For each effect's difference from its baseline, use relative")
-    if spec.fdr is None and spec.strict:
-        raise InputError("strict needs an fdr to control")
-
-# %% ../../nbs/tables/spec.ipynb #3788b335
-def _is_panel(fit: Any) -> bool:
-    """Told from its class, since asking for a panel's `latest` would estimate its rates."""
-    return hasattr(type(fit), "latest")
-
-
-def _check_panel(spec: "Spec") -> None:
-    if spec.season is not None and spec.period is None:
-        raise InputError("season is a number of periods, so it needs `period`, the column that has them")
-    if spec.unit is None:
-        if spec.period is not None or spec.neighbours is not None:
-            raise InputError("period and neighbours need `unit`, the column that says whose each row is")
-        return
-    given = {"frequency": spec.frequency, "truncate": spec.truncate, "censor": spec.censor}
-    for name, value in (given | {"log_exposure": spec.log_exposure or None}).items():
-        if value is not None:
-            raise InputError(f"{name} cannot be combined with `unit`")
-    if spec.period is not None and spec.predict is not None:
-        raise InputError(
-            "With `period` the rates move, so a forecast needs its own rows, with their periods. Use "
-            "fit_panel(...).forecast(future), or `eb-nbdev forecast` on the command line"
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Spec":
+        """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
+        return cls(
+            **{each.name: options[each.name] for each in fields(cls) if each.init and each.name in options}
         )
 
-# %% ../../nbs/tables/spec.ipynb #9d92cdd1
-def _family_of_fit(fit: Any) -> Family:
-    family: Family = fit.columns.family if _is_panel(fit) else inside(fit).units.table.family.base
-    return family
+    @property
+    def signed(self) -> bool:
+        """Whether the rates are effects, which may have either sign and are compared by their differences."""
+        return self.family.bounds[0] < 0
 
+    @property
+    def evidence(self) -> str:
+        """The name of the column that tests each unit against the threshold."""
+        return "p_value" if self.strict else "prob_below" if self.below else "prob_above"
 
-def _needs(fit: Any) -> dict[str, bool]:
-    """The covariates that a fit needs, and whether each is a category."""
-    if _is_panel(fit):
-        from eb_nbdev.panels.result import paneled  # here, since most fits are no panel
+    def label(self, key: Any) -> str:
+        """A group's name in messages, such as 'season 2016, position D'; empty if there are no groups."""
+        pairs = zip(self.by, key if len(self.by) > 1 else [key], strict=False)
+        return ", ".join(f"{name} {'(blank)' if value is None else value}" for name, value in pairs)
 
-        if baselines := paneled(fit).baselines:
-            return baselines.terms.now.needs
-    return inside(as_fit(fit)).model.needs
-
-
-def _check_reuse(spec: "Spec") -> None:
-    fits = spec.earlier
-    if not all(isinstance(fit, Fit) or _is_panel(fit) for fit in fits):
-        raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {spec.reuse!r}")
-    if isinstance(spec.reuse, Mapping) and not spec.by:
-        raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
-    if any(isinstance(fit, Fit) == (spec.unit is not None) for fit in fits):
-        raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
-    if spec.unit is not None and any((fit.columns.period is None) != (spec.period is None) for fit in fits):
-        raise InputError("Name a period if the fit to reuse was made with one, and only then")
-    if fits and (spec.neighbours is not None or spec.season is not None):
-        raise InputError("The fit to reuse has its own neighbours and season, so leave them out")
-    if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
-        raise InputError("The fit to reuse was made without covariates, so it cannot use any")
-    if spec.value is not None and spec.size is None:
-        for fit in fits:
-            if fit.columns.exposure is not None if _is_panel(fit) else inside(fit).model.exposed:
-                word = _family_of_fit(fit).words.exposure
-                raise InputError(
-                    f"The fit to reuse was made with {'an ' * (word == 'exposure')}{word}, and its results depend on "
-                    f"it. Name this table's column with {word}= (--{word} on the command line)"
-                )
-
-# %% ../../nbs/tables/spec.ipynb #7158a43d
-def _check_columns(spec: "Spec") -> None:
-    if spec.missing not in ("error", "keep"):
-        raise InputError(f"missing must be 'error' or 'keep', but is {spec.missing!r}")
-    if spec.count is not None and spec.estimate is not None:
-        raise InputError(
-            "count and estimate cannot be used together. Give count for events, or estimate with se"
-        )
-    if spec.value is None and (spec.reuse is None or spec.unit is not None):
-        raise InputError(
-            "Name the column of counts (--count on the command line), or of estimates (--estimate). Only new units, "
-            "scored by a fit to reuse that is not a panel's, can do without"
-        )
-    if spec.value is None and spec.size is not None:
-        raise InputError(
-            "Units with no counts have no exposure yet. For their expected counts over that column, "
-            f"pass predict={spec.size!r} (--predict on the command line) in its place"
-        )
-    if (spec.estimate is None) != (spec.se is None):
-        raise InputError(
-            "estimate and se go together: name the column of estimates, and that of their standard errors"
-        )
-
-# %% ../../nbs/tables/spec.ipynb #74999a2e
-def _family(spec: "Spec") -> Family:
-    chosen, _ = family_of(spec.exposure, spec.trials, spec.se)
-    earlier = set(map(_family_of_fit, spec.earlier))
-    for family in earlier:
-        if spec.value is not None and family != chosen:
-            raise InputError(
-                f"The fit to reuse was made with {family.words.exposure}, not {chosen.words.exposure}"
-            )
-    return window_of(spec.truncate, spec.censor, next(iter(earlier), chosen))
-
-# %% ../../nbs/tables/spec.ipynb #16cd31dc
-class _Given(_Options):
     @property
     def value(self) -> str | None:
         """The column of counts, successes or estimates."""
@@ -208,8 +119,6 @@ class _Given(_Options):
             else [self.reuse] * (self.reuse is not None)
         )
 
-# %% ../../nbs/tables/spec.ipynb #662ecbb4
-class _Columns(_Given):
     @cached_property
     def reused_covariates(self) -> dict[str, bool]:
         """The covariates that the fits to reuse need, and whether each is a category."""
@@ -232,37 +141,122 @@ class _Columns(_Given):
         """Every column that the job reads."""
         return [*self.required, *self.by, *([self.predict] if isinstance(self.predict, str) else [])]
 
-# %% ../../nbs/tables/spec.ipynb #2d44cad8
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Spec(_Columns):
-    """A table job's columns, model and questions."""
+# %% ../../nbs/tables/spec.ipynb #cf2a7c42
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and bool(np.isfinite(float(value)))
 
-    family: Family = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "by", tuple(listed(self.by)))
-        object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
-        for check in (_check_columns, _check_panel, _check_reuse):
-            check(self)
-        object.__setattr__(self, "family", _family(self))
-        _check_questions(self)
+def _check_questions(spec: Spec) -> None:
+    check_probability(spec.level, "level")
+    if spec.threshold is not None and not _is_number(spec.threshold):
+        raise InputError(f"The threshold must be a finite number, but is {spec.threshold!r}")
+    if spec.per is not None and not (_is_number(spec.per) and spec.per > 0):
+        raise InputError(f"per must be a positive number, such as 1000, but is {spec.per!r}")
+    if spec.fdr is not None:
+        check_probability(spec.fdr, "fdr")
+    if spec.threshold is None and spec.fdr is not None:
+        raise InputError(
+            f"fdr needs a threshold, {'below' if spec.below else 'above'} which units are flagged"
+        )
+    if spec.threshold is None and spec.below:
+        raise InputError("below needs a threshold for the rates to be below")
+    if spec.excess and spec.signed:
+        raise InputError("excess is for counts. For each effect's difference from its baseline, use relative")
+    if spec.fdr is None and spec.strict:
+        raise InputError("strict needs an fdr to control")
 
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Spec":
-        """The job that these options describe. Keys that are not fields are someone else's, and are passed over."""
-        return cls(**{each.name: options[each.name] for each in fields(_Options) if each.name in options})
+# %% ../../nbs/tables/spec.ipynb #23ad50ba
+def _is_panel(fit: Any) -> bool:
+    """Told from its class, since asking for a panel's `latest` would estimate its rates."""
+    return hasattr(type(fit), "latest")
 
-    @property
-    def signed(self) -> bool:
-        """Whether the rates are effects, which may have either sign and are compared by their differences."""
-        return self.family.bounds[0] < 0
 
-    @property
-    def evidence(self) -> str:
-        """The name of the column that tests each unit against the threshold."""
-        return "p_value" if self.strict else "prob_below" if self.below else "prob_above"
+def _check_panel(spec: Spec) -> None:
+    if spec.season is not None and spec.period is None:
+        raise InputError("season is a number of periods, so it needs `period`, the column that has them")
+    if spec.unit is None:
+        if spec.period is not None or spec.neighbours is not None:
+            raise InputError("period and neighbours need `unit`, the column that says whose each row is")
+        return
+    given = {"frequency": spec.frequency, "truncate": spec.truncate, "censor": spec.censor}
+    for name, value in (given | {"log_exposure": spec.log_exposure or None}).items():
+        if value is not None:
+            raise InputError(f"{name} cannot be combined with `unit`")
+    if spec.period is not None and spec.predict is not None:
+        raise InputError(
+            "With `period` the rates move, so a forecast needs its own rows, with their periods. Use "
+            "fit_panel(...).forecast(future), or `eb-nbdev forecast` on the command line"
+        )
 
-    def label(self, key: Any) -> str:
-        """A group's name in messages, such as 'season 2016, position D'; empty if there are no groups."""
-        pairs = zip(self.by, key if len(self.by) > 1 else [key], strict=False)
-        return ", ".join(f"{name} {'(blank)' if value is None else value}" for name, value in pairs)
+# %% ../../nbs/tables/spec.ipynb #247ddcc9
+def _family_of_fit(fit: Any) -> Family:
+    family: Family = fit.columns.family if _is_panel(fit) else inside(fit).units.table.family.base
+    return family
+
+
+def _needs(fit: Any) -> dict[str, bool]:
+    """The covariates that a fit needs, and whether each is a category."""
+    if _is_panel(fit):
+        from eb_nbdev.panels.result import paneled  # here, since most fits are no panel
+
+        if baselines := paneled(fit).baselines:
+            return baselines.terms.now.needs
+    return inside(as_fit(fit)).model.needs
+
+
+def _check_reuse(spec: Spec) -> None:
+    fits = spec.earlier
+    if not all(isinstance(fit, Fit) or _is_panel(fit) for fit in fits):
+        raise InputError(f"reuse takes a fit or a mapping of them, as from load_fit, but got {spec.reuse!r}")
+    if isinstance(spec.reuse, Mapping) and not spec.by:
+        raise InputError("The fit to reuse has a prior for each group, so `by` must name the groups' columns")
+    if any(isinstance(fit, Fit) == (spec.unit is not None) for fit in fits):
+        raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
+    if spec.unit is not None and any((fit.columns.period is None) != (spec.period is None) for fit in fits):
+        raise InputError("Name a period if the fit to reuse was made with one, and only then")
+    if fits and (spec.neighbours is not None or spec.season is not None):
+        raise InputError("The fit to reuse has its own neighbours and season, so leave them out")
+    if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
+        raise InputError("The fit to reuse was made without covariates, so it cannot use any")
+    if spec.value is not None and spec.size is None:
+        for fit in fits:
+            if fit.columns.exposure is not None if _is_panel(fit) else inside(fit).model.exposed:
+                word = _family_of_fit(fit).words.exposure
+                raise InputError(
+                    f"The fit to reuse was made with {'an ' * (word == 'exposure')}{word}, and its results depend on "
+                    f"it. Name this table's column with {word}= (--{word} on the command line)"
+                )
+
+# %% ../../nbs/tables/spec.ipynb #e0fb0033
+def _check_columns(spec: Spec) -> None:
+    if spec.missing not in ("error", "keep"):
+        raise InputError(f"missing must be 'error' or 'keep', but is {spec.missing!r}")
+    if spec.count is not None and spec.estimate is not None:
+        raise InputError(
+            "count and estimate cannot be used together. Give count for events, or estimate with se"
+        )
+    if spec.value is None and (spec.reuse is None or spec.unit is not None):
+        raise InputError(
+            "Name the column of counts (--count on the command line), or of estimates (--estimate). Only new units, "
+            "scored by a fit to reuse that is not a panel's, can do without"
+        )
+    if spec.value is None and spec.size is not None:
+        raise InputError(
+            "Units with no counts have no exposure yet. For their expected counts over that column, "
+            f"pass predict={spec.size!r} (--predict on the command line) in its place"
+        )
+    if (spec.estimate is None) != (spec.se is None):
+        raise InputError(
+            "estimate and se go together: name the column of estimates, and that of their standard errors"
+        )
+
+# %% ../../nbs/tables/spec.ipynb #af654bc4
+def _family(spec: Spec) -> Family:
+    chosen, _ = family_of(spec.exposure, spec.trials, spec.se)
+    earlier = set(map(_family_of_fit, spec.earlier))
+    for family in earlier:
+        if spec.value is not None and family != chosen:
+            raise InputError(
+                f"The fit to reuse was made with {family.words.exposure}, not {chosen.words.exposure}"
+            )
+    return window_of(spec.truncate, spec.censor, next(iter(earlier), chosen))
