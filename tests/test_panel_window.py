@@ -78,17 +78,29 @@ def test_later_changes_to_the_frame_do_not_reach_the_fit(panel):
 
 def test_a_path_ends_in_the_forecast(panel):
     path, own = panel.path(3, FUTURE), FUTURE[FUTURE.shop == 3]
-    assert list(path) == ["count", "exposure", "raw", "rate", "sd", "lower", "upper", "baseline", "is_forecast"]
+    assert list(path) == [
+        "count",
+        "exposure",
+        "raw",
+        "rate",
+        "sd",
+        "lower",
+        "upper",
+        "baseline",
+        "is_forecast",
+    ]
     assert_allclose(path.rate[path.is_forecast] * own["size"].to_numpy(), panel.forecast(own).mean)
 
 
 def test_a_backtest_knows_nothing_of_what_it_hides():
     options = COLUMNS | {"covariates": "price", "season": 6}
     before, last = PAST[PAST.t < 15], PAST[PAST.t == 15]
-    earlier = result.paneled(eb.fit_panel(before, **options))
+    earlier = result.fitted_panel(eb.fit_panel(before, **options))
     rates = fitting.forecast_panel(earlier, last)[0].posterior
     expected = scores_of(rates, panel_from(last, earlier.roles, None))
-    assert eb.fit_panel(PAST, **options).backtest(1).loc["fit_panel", list(expected)].to_dict() == pytest.approx(expected)
+    assert eb.fit_panel(PAST, **options).backtest(1).loc[
+        "fit_panel", list(expected)
+    ].to_dict() == pytest.approx(expected)
 
 
 def test_a_long_forecast_shows_progress(panel, monkeypatch, capsys):
@@ -171,7 +183,16 @@ def test_a_dask_fit_forecasts_as_the_eager_one_does(panel, tmp_path):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("count", -1), ("count", 0.5), ("unit", 30), ("unit", 1), ("period", 16), ("exposure", 0), ("effect", 1e9), ("effect", None)],
+    [
+        ("count", -1),
+        ("count", 0.5),
+        ("unit", 30),
+        ("unit", 1),
+        ("period", 16),
+        ("exposure", 0),
+        ("effect", 1e9),
+        ("effect", None),
+    ],
 )
 def test_a_damaged_window_is_refused(saved, tmp_path, field, value):
     document = json.loads(saved.read_text())

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from releases import panels, surface
 
 import eb_nbdev as eb
-from eb_nbdev.panels.result import paneled
+from eb_nbdev.panels.result import fitted_panel
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 FOLDER = Path(__file__).parent / "releases" / "be69f0f"
@@ -109,7 +109,7 @@ def test_a_saved_panel_opens_forecasts_and_carries_on(name, tmp_path):
 @pytest.mark.parametrize("name", [name for name in PANELS if name != "no-periods"])
 def test_a_saved_panel_keeps_its_state(name):
     path = PANEL_FOLDER / f"{name}.fit.json"
-    then, now = json.loads(path.read_text())["panel"]["history"], paneled(eb.load_fit(path)).model
+    then, now = json.loads(path.read_text())["panel"]["history"], fitted_panel(eb.load_fit(path)).model
     assert_allclose(now.memory.states, then["memory"]["beliefs"])
     assert_allclose(now.baselines.shift, then["memory"]["shift"])
 

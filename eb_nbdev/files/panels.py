@@ -38,12 +38,12 @@ from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
 from ..panels import forecasts
 from ..panels.baselines import HIGHEST_LEVEL
-from ..panels.fitting import Deferred, Estimates, Paneled
+from ..panels.fitting import Deferred, Estimates, FittedPanel
 from ..panels.latest import latest_of_ratios, latest_of_state_space
 from ..panels.neighbours import Graph
 from ..panels.periods import READERS, Calendar, check_season, period_name
 from ..panels.ratios import Ratios, Within
-from ..panels.result import PanelFit, paneled
+from ..panels.result import PanelFit, fitted_panel
 from ..panels.rows import Panel, Rates, Roles, places_in, units_for
 from ..panels.state_space import StateSpace
 from ..panels.window import Window
@@ -68,7 +68,7 @@ def ratios_record(ratios: Ratios) -> dict[str, Any]:
     }
 
 # %% ../../nbs/files/panels.ipynb #f18d4e96
-def window_record(window: Window, fit: Paneled) -> dict[str, Any]:
+def window_record(window: Window, fit: FittedPanel) -> dict[str, Any]:
     """The recent rows."""
     unit, period = places_in(fit.names, window.names)[window.unit], fit.periods.index.get_indexer(window.time)
     return {"unit": unit, "period": period} | {
@@ -78,7 +78,7 @@ def window_record(window: Window, fit: Paneled) -> dict[str, Any]:
 
 def panel_record(panel: PanelFit) -> Any:
     """A panel's fit, as a saved fit holds it."""
-    fit, method = paneled(panel), panel.latest.method
+    fit, method = fitted_panel(panel), panel.latest.method
     model, graph = fit.model, fit.model.graph
     labels = [each if isinstance(each, int | float) else period_name(each) for each in fit.periods.tolist()]
     record = {
@@ -169,7 +169,7 @@ def restore_window(record: Record, names: pd.Index, times: Any, season: float) -
     ).recent()
 
 
-def check_parts(fit: Paneled) -> None:
+def check_parts(fit: FittedPanel) -> None:
     """Refuse a fit whose parts do not belong together."""
     model, ones = fit.model, np.ones(size := min(len(fit.model.names), 50))
     if isinstance(model, StateSpace):
@@ -224,6 +224,6 @@ def restore_panel(record: Record) -> PanelFit:
         model = restore_ratios(record["ratios"], roles.family, names, graph)
         latest = latest_of_ratios(model)
     check_parts(
-        fit := Paneled(roles, calendar, periods, Deferred(Estimates(model, latest)), baselines, window)
+        fit := FittedPanel(roles, calendar, periods, Deferred(Estimates(model, latest)), baselines, window)
     )
     return PanelFit(fit)

@@ -12,7 +12,7 @@ import pandas as pd
 from ..base.checks import Floats, tails
 from ..base.errors import InputError
 from ..estimators.protocol import Estimator
-from .fitting import Paneled, forecast_panel, learn_panel
+from .fitting import FittedPanel, forecast_panel, learn_panel
 from .learning import Options
 from .neighbours import pairs_among
 from .ratios import learn_model
@@ -65,7 +65,7 @@ def rival_rates(past: Panel, estimator: Estimator) -> dict[str, Posterior]:
     }
 
 # %% ../../nbs/panels/backtest.ipynb #3b2ae125
-def backtest_of(fit: Paneled, options: Options, periods: int, level: float) -> pd.DataFrame:
+def backtest_of(fit: FittedPanel, options: Options, periods: int, level: float) -> pd.DataFrame:
     """Each method's scores, over all the rows of the last `periods` periods."""
     if not isinstance(periods, int | np.integer) or periods < 1:
         raise InputError(

@@ -18,7 +18,7 @@ import pandas as pd
 
 from ..fitting.fitted import Fitted
 from ..frames.frames import check_free, locate
-from .fitting import Deferred, Estimates, Paneled, calendar_for, extend_panel, learn_panel
+from .fitting import Deferred, Estimates, FittedPanel, calendar_for, extend_panel, learn_panel
 from .latest import latest_of_ratios, latest_of_state_space, take_rows, with_rates
 from .learning import Options
 from .ratios import Ratios
@@ -62,7 +62,7 @@ def sample_units(part: pd.DataFrame, roles: Roles, share: float, seed: int) -> p
     return part[((lots < share) | lots.isin(few)).to_numpy()]
 
 # %% ../../nbs/panels/partitions.ipynb #d813450e
-def without_rows(fit: Paneled) -> Paneled:
+def without_rows(fit: FittedPanel) -> FittedPanel:
     """A fit that has seen no row. Its `latest` is a stand-in, of one unit."""
     model: StateSpace | Ratios
     if isinstance(known := fit.model, StateSpace):
@@ -76,7 +76,7 @@ def without_rows(fit: Paneled) -> Paneled:
     return replace(fit, estimates=Deferred(Estimates(model, latest)), window=window, frame=None, options=None)
 
 
-def fit_partition(part: pd.DataFrame, blank: Paneled) -> Paneled:
+def fit_partition(part: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
     """The fit of one partition's units."""
     frame = restore_order(part)
     panel = panel_from(frame, blank.roles, blank.calendar)
@@ -92,7 +92,7 @@ def fit_partition(part: pd.DataFrame, blank: Paneled) -> Paneled:
     return extend_panel(replace(blank, estimates=Deferred(Estimates(model, blank.latest))), frame, panel)
 
 
-def partition_units(part: pd.DataFrame, blank: Paneled) -> Paneled | None:
+def partition_units(part: pd.DataFrame, blank: FittedPanel) -> FittedPanel | None:
     """What comes back from a partition: its units, without their rows' rates."""
     if not len(part):
         return None
@@ -108,7 +108,7 @@ def _joined_latest(model: StateSpace, parts: Sequence[Fitted]) -> Fitted:
     return latest_of_state_space(model, units, Rates(rates, baseline), before.estimate, bool(before.exposed))
 
 
-def join_fits(learned: Paneled, parts: Sequence[Paneled]) -> Paneled:
+def join_fits(learned: FittedPanel, parts: Sequence[FittedPanel]) -> FittedPanel:
     """One fit of all these fits' units, which are different ones."""
     models: list[Any] = [part.model for part in parts]
     if isinstance(models[0], StateSpace):
@@ -124,7 +124,9 @@ def join_fits(learned: Paneled, parts: Sequence[Paneled]) -> Paneled:
     )
 
 # %% ../../nbs/panels/partitions.ipynb #3a95212c
-def partition_estimates(part: pd.DataFrame, blank: Paneled, level: float, names: list[str]) -> pd.DataFrame:
+def partition_estimates(
+    part: pd.DataFrame, blank: FittedPanel, level: float, names: list[str]
+) -> pd.DataFrame:
     """A shuffled partition's estimates, with the place of each row."""
     places = restore_order(part)[[PART, PLACE]].reset_index(drop=True)
     if not len(part):
@@ -144,7 +146,7 @@ class LazyPanelFit(PanelFit):
     """The fit of a Dask table, whose rows' results are computed when they are asked for."""
 
     def __init__(
-        self, whole: Paneled, table: Any, shuffled: Any, blank: Paneled, progress: bool | None
+        self, whole: FittedPanel, table: Any, shuffled: Any, blank: FittedPanel, progress: bool | None
     ) -> None:
         super().__init__(whole, table, progress)
         self._shuffled, self._blank = shuffled, blank
@@ -153,7 +155,7 @@ class LazyPanelFit(PanelFit):
         import dask
         import dask.dataframe as dd
 
-        table, latest = self._table, self._paneled.latest
+        table, latest = self._table, self._fit.latest
         names = list(estimates_of(take_rows(latest, np.arange(1)), level))
         check_free(table.columns if keep else [], [prefix + name for name in names])
         meta = {PART: "int64", PLACE: "int64"} | dict.fromkeys(names, "float64")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from .effects import effect_sentences, effect_tables
-from .fitting import Paneled
+from .fitting import FittedPanel
 from .neighbours import resemblance
 from .periods import period_name
 from .ratios import Ratios, departures
@@ -23,7 +23,7 @@ from ..structure.links import link_of
 PARTS = ["lasting", "drifting", "one_off"]
 
 
-def variation_of(fit: Paneled) -> pd.Series:
+def variation_of(fit: FittedPanel) -> pd.Series:
     """Each part's share of the differences between units. Without periods, all of them are taken to last."""
     if not isinstance(model := fit.model, StateSpace):
         return pd.Series([1.0, 0.0, 0.0], PARTS, name="share")
@@ -40,7 +40,7 @@ def variation_of(fit: Paneled) -> pd.Series:
     return pd.Series(parts / parts.sum(), PARTS, name="share")
 
 
-def half_life_of(fit: Paneled) -> float:
+def half_life_of(fit: FittedPanel) -> float:
     """The periods in which the drifting part fades by half; NaN without periods."""
     return (
         float(np.log(0.5) / np.log(fit.model.components.persistence))
@@ -49,7 +49,7 @@ def half_life_of(fit: Paneled) -> float:
     )
 
 
-def levels_of(fit: Paneled) -> pd.DataFrame:
+def levels_of(fit: FittedPanel) -> pd.DataFrame:
     """Each period's level against the first period's, with a 90% interval for its own error."""
     level, error = np.zeros((2, len(fit.periods)))
     if isinstance(model := fit.model, StateSpace):
@@ -62,7 +62,7 @@ def levels_of(fit: Paneled) -> pd.DataFrame:
     return pd.DataFrame(ends, pd.Index(fit.periods, name=fit.roles.period), [name, "lower", "upper"])
 
 # %% ../../nbs/panels/summary.ipynb #ed6d455f
-def effects_in(fit: Paneled, level: float) -> dict[str, pd.DataFrame]:
+def effects_in(fit: FittedPanel, level: float) -> dict[str, pd.DataFrame]:
     """Each covariate's factor at some of its values."""
     if isinstance(fit.model, StateSpace):
         return effect_tables(fit.model.baselines, level)
@@ -72,7 +72,7 @@ def effects_in(fit: Paneled, level: float) -> dict[str, pd.DataFrame]:
     return found
 
 
-def map_share(fit: Paneled) -> float:
+def map_share(fit: FittedPanel) -> float:
     """Roughly the share of the differences between units that their neighbours predict; NaN without a map."""
     if (model := fit.model).graph is None:
         return np.nan
@@ -85,7 +85,7 @@ SLIGHT = 0.02  # a spread that nobody would notice
 SHORT = 4  # periods, below which drift and transients look alike
 
 # %% ../../nbs/panels/summary.ipynb #e9ba256c
-def about_state_space(fit: Paneled, model: StateSpace) -> list[str]:
+def about_state_space(fit: FittedPanel, model: StateSpace) -> list[str]:
     """Sentences on what lasts, and on the next period's level."""
     (lasting, drifting, one_off), last = variation_of(fit), period_name(fit.periods.iloc[-1])
     spread = ((model.components.lasting + model.baselines.spatial_variance) / lasting) ** 0.5
@@ -119,7 +119,7 @@ def about_state_space(fit: Paneled, model: StateSpace) -> list[str]:
     return said
 
 # %% ../../nbs/panels/summary.ipynb #76763e9f
-def sentences(fit: Paneled) -> list[str]:
+def sentences(fit: FittedPanel) -> list[str]:
     """All that the fit says, a sentence at a time."""
     model, labels = fit.model, [period_name(period) for period in fit.periods]
     said = [f"There are {len(model.names):,} units"]

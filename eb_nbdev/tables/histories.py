@@ -20,7 +20,7 @@ from ..frames.frames import beside, column
 from ..panels.fitting import forecast_panel
 from ..panels.learning import Options
 from ..panels.partitions import empty_like, fit_partitions
-from ..panels.result import paneled, progress_bar, roles_of
+from ..panels.result import fitted_panel, progress_bar, roles_of
 from ..panels.rows import places_in
 from eb_nbdev.tables.answers import (
     about_units,
@@ -50,7 +50,7 @@ def forecast_frame(future: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, str,
 
     def forecast(panel: Any, own: Any) -> Any:
         with progress_bar("forecasting", spec.progress) as tell:
-            return forecast_panel(paneled(panel), under_its_names(future.iloc[own], spec, panel), tell)
+            return forecast_panel(fitted_panel(panel), under_its_names(future.iloc[own], spec, panel), tell)
 
     done = each_group(spec, forecast, earlier_fits(spec, rows), rows)
     parts = [Prediction(fitted, exposure) for fitted, exposure, _ in done.values()]

@@ -197,9 +197,9 @@ def _family_of_fit(fit: Any) -> Family:
 def _needs(fit: Any) -> dict[str, bool]:
     """The covariates that a fit needs, and whether each is a category."""
     if _is_panel(fit):
-        from eb_nbdev.panels.result import paneled  # here, since most fits are no panel
+        from eb_nbdev.panels.result import fitted_panel  # here, since most fits are no panel
 
-        if baselines := paneled(fit).baselines:
+        if baselines := fitted_panel(fit).baselines:
             return baselines.terms.now.needs
     return inside(as_fit(fit)).model.needs
 

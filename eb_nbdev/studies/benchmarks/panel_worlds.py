@@ -20,7 +20,7 @@ from ...fitting.prediction import Prediction
 from ...panels.backtest import scores_of
 from ...panels.fitting import forecast_panel
 from ...panels.learning import Options
-from ...panels.result import panel_of, paneled
+from ...panels.result import fitted_panel, panel_of
 from ...panels.rows import Roles, panel_from
 
 # %% ../../../nbs/studies/benchmarks/panel_worlds.ipynb #360d4bc8
@@ -135,7 +135,7 @@ def trial(world: World, units: int, seed: int, without: frozenset[str] = frozens
     fit = panel_of(
         past, roles, None if "neighbours" in without else pairs, Options(PriorTransformer(), without=without)
     )
-    rates, (ahead, exposure, _) = fit.estimates(), forecast_panel(paneled(fit), future)
+    rates, (ahead, exposure, _) = fit.estimates(), forecast_panel(fitted_panel(fit), future)
     counts = scores_of(ahead.posterior, panel_from(future, roles, None))
     total = Prediction(ahead, exposure).total()
     return {
