@@ -95,4 +95,5 @@ def test_units_that_come_and_go_raise_no_alarm(seed, mean):
     frame, rng = sales(seed, mean)
     present = frame[(frame.month - rng.integers(12, size=150)[frame.part]).between(0, 5)]
     assert not notices(present)
+    assert not notices(present.assign(sold=3))
     assert not notices(present.assign(sold=10 * present.sold + 100))  # no mixture fits, but no zeros are due

@@ -12,7 +12,7 @@ from eb_nbdev.panels import regression
 from eb_nbdev.panels.baselines import learn_baselines, row_effects
 from eb_nbdev.panels.forecasts import forecast
 from eb_nbdev.panels.learning import Options, learn_state_space
-from eb_nbdev.panels.result import paneled
+from eb_nbdev.panels.result import fitted_panel
 from eb_nbdev.panels.rows import Panel
 from eb_nbdev.panels.state_space import follow
 from eb_nbdev.studies.benchmarks.panel_worlds import MAPS, draw_world
@@ -87,7 +87,7 @@ def test_a_long_steady_history_shows_no_drift():
     counts = np.random.default_rng(0).poisson(rates[:, None], (8, 200))
     fit = eb.fit_panel(frame_of(counts), **COLUMNS)
     assert fit.variation.lasting > 0.999 and any("no sign of drift" in each for each in fit.summary())
-    lower, upper = ahead(paneled(fit).model, 12).interval(0.9)
+    lower, upper = ahead(fitted_panel(fit).model, 12).interval(0.9)
     assert (lower[-12:] > 0.97 * rates[-1]).all() and (upper[-12:] < 1.03 * rates[-1]).all()
 
 

@@ -15,26 +15,23 @@ from ..families.bins import binned
 from .rows import Panel, units_for
 from ..priors.mixture import posterior_of
 
-# %% ../../nbs/panels/missing.ipynb #9cd18410
+# %% ../../nbs/panels/missing.ipynb #5f18b7f2
 LEAST_ZEROS = 7  # where so many are expected, none occurs less than once in a thousand tables
 
 
 def missing_zeros(panel: Panel) -> list[Notice]:
     """A notice, if the rows with a count of zero seem to have been left out."""
     cells, seen = len(np.unique(panel.unit)) * len(panel.periods), panel.exposure > 0
-    if (
-        not panel.family.whole
-        or cells - len(panel) < LEAST_ZEROS
-        or not (seen.any() and panel.count[seen].all())
-    ):
+    count = panel.count[seen]
+    if not (panel.family.whole and count.all()) or min(cells - len(panel), np.sum(count == 1)) < LEAST_ZEROS:
         return []
-    rows = binned(units_for(panel.count[seen], panel.exposure[seen], panel.family, None).table)
+    rows = binned(units_for(count, panel.exposure[seen], panel.family, None).table)
     if (best := benchmark_of(rows)) is None or not chi_square(best.prior, rows).beyond(*SUSPECT):
         return []
     if rows.frequency @ posterior_of(best.prior, rows).count_pmf(0, rows.exposure) < LEAST_ZEROS:
         return []
     text = (
-        f"Look for missing zeros: no count is 0 although many are small, and {1 - len(panel) / cells:.0%} of the "
+        f"Look for missing zeros: no count is 0 although many are 1, and {1 - len(panel) / cells:.0%} of the "
         "units' periods have no row. A missing row is taken as not observed, so rates and forecasts are too high if it "
         "means that nothing happened. Add those rows with a count of 0"
     )
