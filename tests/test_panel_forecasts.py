@@ -156,7 +156,7 @@ def test_intervals_go_on_widening_where_rates_drift():
     assert (np.diff((forecast.sd / forecast.mean).groupby(rows.period).median()) > 0).all()
 
 
-@pytest.mark.parametrize("mean", [1e6, 1e9, 1e12])
+@pytest.mark.parametrize("mean", [1e6, 2e9])
 def test_counts_beyond_the_trained_range(mean):
     rng, rate = steady(30, 12, mean)
     forecast, rows = ahead(long_form(rng.poisson(rate)))

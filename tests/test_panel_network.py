@@ -79,7 +79,7 @@ def test_numpy_gives_what_pytorch_gives(shape, device):
 def test_the_prior_draws_usable_panels_whose_noise_keeps_the_mean():
     ratios = []
     for seed in range(40):
-        panels = draw_batch(np.random.default_rng(seed), 1000, long=seed % 2).panels
+        panels = draw_batch(np.random.default_rng(seed), 1000, seed % 2, 0.2).panels
         assert all(each.isfinite().all() for each in panels) and panels.read[:, 0].sum(1).all()
         assert (panels.baseline > 0).all() and (panels.count == panels.count.round()).all()
         ratios += (panels.count.sum((1, 2)) / panels.expected.sum((1, 2))).tolist()

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import torch
-from ..networks.panel_network import PanelConfig
 from torch import Tensor, nn
 
 from ..networks.checkpoint import Trained, open_network
 from ..networks.evidence import Evidence
 from ..networks.layers import pick_device
+from ..networks.panel_network import PanelConfig
 from ..networks.prior_network import PriorConfig, prior_weights
 from ..networks.thesis import ThesisConfig, states, thesis_means
 
@@ -98,7 +98,11 @@ class PanelNetwork(Network):
                 nn.init.zeros_(parameter)
 
 # %% ../../nbs/training/modules.ipynb #0d2c993e
-_KINDS = {ThesisConfig.kind: (ThesisNetwork, ThesisConfig), PriorConfig.kind: (PriorNetwork, PriorConfig)}
+_KINDS = {
+    ThesisConfig.kind: (ThesisNetwork, ThesisConfig),
+    PriorConfig.kind: (PriorNetwork, PriorConfig),
+    PanelConfig.kind: (PanelNetwork, PanelConfig),
+}
 
 
 def load_network(path: str | os.PathLike[str], kind: str, device: str | None = "cpu") -> tuple[Any, Trained]:

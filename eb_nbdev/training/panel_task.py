@@ -4,24 +4,26 @@
 
 # %% auto #0
 __all__ = ['CYCLES', 'Batch', 'draw_season', 'draw_batch', 'log_negative_binomial', 'average', 'student', 'Scored',
-           'score_horizon', 'correlation_loss', 'first_guess_loss', 'losses', 'PanelTask', 'held_out']
+           'score_horizon', 'correlation_loss', 'first_guess_loss', 'peakedness', 'losses', 'PanelTask', 'SecondStage',
+           'held_out']
 
-# %% ../../nbs/training/panel_task.ipynb #815cc106
+# %% ../../nbs/training/panel_task.ipynb #6725cda3
 from dataclasses import dataclass
 from functools import cache
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ..networks.candidates import SHARP, SMOOTH
 from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Panels
 from ..networks.panel_network import Encoding, encode, window_length
 from .modules import Network
 from .panel_prior import MOST, Dice, Drawn, draw_panel
 
-# %% ../../nbs/training/panel_task.ipynb #ae0d181b
+# %% ../../nbs/training/panel_task.ipynb #f9ee6604
 CYCLES = {
     2: 0.5,
     4: 5,
@@ -58,7 +60,7 @@ def draw_season(dice: Dice) -> float:
     return float(dice.rng.choice(list(cycles), p=odds / odds.sum()))
 
 
-def draw_batch(rng: np.random.Generator, cells: int, long: bool) -> Batch:
+def draw_batch(rng: np.random.Generator, cells: int, long: bool, steady_share: float) -> Batch:
     """Panels with about so many `cells` in all."""
     dice = Dice(rng, 0, 0, 0)
     periods = round(dice.between(*((20, 130) if dice.chance(0.62) else (110, 314)) if long else (2, 20)))
@@ -72,7 +74,7 @@ def draw_batch(rng: np.random.Generator, cells: int, long: bool) -> Batch:
         near = 1 if dice.chance(0.15 if long else 0.85) else int(dice.between(1, reach))
         horizons.append([near, min(near + int(dice.between(1, reach)), reach)])
         seasons.append(season * dice.chance(11 / 12))
-        drawn.append(draw_panel(rng, periods + reach, units, season))
+        drawn.append(draw_panel(rng, periods + reach, units, season, steady_share))
     panels = Drawn._make(
         torch.from_numpy(np.stack(each, dtype=np.float32)) for each in zip(*drawn, strict=True)
     )
@@ -157,9 +159,15 @@ def first_guess_loss(encoding: Encoding) -> Tensor:
     logs = log_negative_binomial(count, first.mean[:, 1:], first.dispersion[:, 1:])
     return average(-logs.clamp(min=-30), encoding.seen[:, 1:])
 
-# %% ../../nbs/training/panel_task.ipynb #b60e3a54
-def losses(network: Network, batch: Batch, device: torch.device) -> tuple[Tensor, Tensor]:
-    """The batch's log loss, and the sum of its other losses."""
+# %% ../../nbs/training/panel_task.ipynb #404764a3
+def peakedness(encoding: Encoding, horizon: Tensor) -> Tensor:
+    """From 0 to 1: how far the level's sharp seasonal forecast is from its smooth one, at each origin."""
+    level: Tensor = encoding.reading.series.candidates(horizon)[:, :, -1].float()
+    return (level[..., SHARP] - level[..., SMOOTH]).square().clamp(max=1)
+
+
+def losses(network: Network, batch: Batch, device: torch.device, peaks: float = 0.0) -> tuple[Tensor, Tensor]:
+    """The batch's log loss, and the sum of its other losses. `peaks` is the extra weight of a sharp seasonal peak."""
     panels = Drawn._make(each.to(device, non_blocking=True) for each in batch.panels)
     season, horizons = (each.to(device, non_blocking=True) for each in batch[2:])
     past = (
@@ -185,7 +193,8 @@ def losses(network: Network, batch: Batch, device: torch.device) -> tuple[Tensor
     for horizon in horizons.T[..., None]:
         forecasts.append(outlook(encoding, horizon, origins))
         then = Drawn._make(each[panel, origin + horizon] for each in panels)
-        scores.append(score_horizon(forecasts[-1], then, weight[..., None, None]))
+        extra = peaks * peakedness(encoding, horizon)[:, origins] if peaks and season.any() else 0
+        scores.append(score_horizon(forecasts[-1], then, (weight * (1 + extra))[..., None, None]))
     log_loss, others = torch.stack([torch.stack(each[:2]) for each in scores]).mean(0)
     if len(scores) == 2:
         for which, errors in enumerate(
@@ -202,6 +211,9 @@ def losses(network: Network, batch: Batch, device: torch.device) -> tuple[Tensor
 class PanelTask:
     """Forecast panels from the prior. A recipe's `batch` is the number of cells in each of a step's two batches."""
 
+    steady_share: ClassVar[float] = 1 / 7
+    peaks: ClassVar[float] = 0.0
+
     @property
     def trained_range(self) -> tuple[float, float]:
         """The least and the greatest expected count."""
@@ -209,11 +221,13 @@ class PanelTask:
 
     def draw(self, batch: int, rng: np.random.Generator) -> list[Batch]:
         """A batch of short panels, and one of long panels."""
-        return [draw_batch(rng, batch, long) for long in (False, True)]
+        return [draw_batch(rng, batch, long, self.steady_share) for long in (False, True)]
 
     def score(self, network: Network, drawn: list[Batch], device: torch.device) -> Tensor:
         """The loss on some batches."""
-        return torch.stack([loss for batch in drawn for loss in losses(network, batch, device)]).sum()
+        return torch.stack(
+            [loss for batch in drawn for loss in losses(network, batch, device, self.peaks)]
+        ).sum()
 
     def loss(self, network: Network, batch: int, rng: np.random.Generator, device: torch.device) -> Tensor:
         """The loss on fresh batches."""
@@ -222,6 +236,12 @@ class PanelTask:
     def validate(self, network: Network, device: torch.device) -> float:
         """The log loss on fixed held-out panels."""
         return float(np.mean([losses(network, batch, device)[0].item() for batch in held_out()]))
+
+
+class SecondStage(PanelTask):
+    """The same, with more weight on steady panels and on sharp peaks."""
+
+    steady_share, peaks = 0.22, 20.0
 
 
 @cache
