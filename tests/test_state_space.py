@@ -1,8 +1,12 @@
 """The baselines and the state-space model, on panels whose right answers are known."""
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
+from releases import panels
 
 import eb_nbdev as eb
 from eb_nbdev.estimators.auto import PriorTransformer
@@ -236,3 +240,33 @@ def test_many_periods_give_the_answer_of_the_dense_equations(monkeypatch):
     assert np.polyfit(panel.covariates.heat, quick + 0.3 * panel.covariates.price, 1)[0] == pytest.approx(
         0.2, abs=0.03
     )
+
+
+RELEASE = Path(__file__).parent / "releases" / "59b7e57"
+
+
+@pytest.mark.parametrize("fault", ["levels", "states"])
+def test_an_old_file_that_strayed_from_its_rows_forecasts_their_total(fault, tmp_path):
+    document, rows = (
+        json.loads((RELEASE / "covariates.fit.json").read_text()),
+        panels.table().query("year == 2020"),
+    )
+    history = document["panel"]["history"]
+    holder, at, by = (
+        (history["levels"], 2, -2.8) if fault == "levels" else (history["memory"]["beliefs"], 0, 1.0)
+    )
+    holder[at] = np.add(holder[at], by).tolist()
+    (tmp_path / "fit.json").write_text(json.dumps(document))
+    assert eb.load_fit(tmp_path / "fit.json").forecast(rows).mean.sum() == pytest.approx(
+        rows.truth.sum(), rel=0.08
+    )
+
+
+def test_rows_without_periods_answer_as_in_the_release():
+    fit = eb.fit_panel(panels.table().query("year < 2020"), unit="unit", **panels.OPTIONS["no-periods"])
+    now, then = (
+        panels.answers(fit),
+        json.loads((RELEASE / "record.json").read_text())["no-periods"]["answers"],
+    )
+    for name, values in then.items():
+        np.testing.assert_allclose(now[name], values, rtol=2e-3, err_msg=name)

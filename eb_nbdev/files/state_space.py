@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Record', 'LARGEST', 'numbers', 'restore_regression', 'frame_of', 'plain_columns', 'baselines_record',
            'restore_baselines', 'state_space_record', 'restore_components', 'restore_memory', 'restore_state_space',
-           'history_from_version_2']
+           'with_mended_levels', 'history_from_version_2']
 
-# %% ../../nbs/files/state_space.ipynb #5f119fc0
+# %% ../../nbs/files/state_space.ipynb #55f0a888
 from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
@@ -18,13 +18,15 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError
 from ..families.family import Family
-from ..panels.baselines import MOST_VARIANCE, Baselines, Terms
+from ..families.poisson import POISSON
+from ..panels.baselines import MOST_VARIANCE, Baselines, Terms, row_effects
 from ..panels.filter import VarianceComponents
 from ..panels.levels import Levels
 from ..panels.neighbours import Graph, resemblance
 from ..panels.regression import fourier_terms, marginal
+from ..panels.rows import Panel
 from ..panels.scales import SCALES, Scale
-from ..panels.state_space import NO_SEASON, Memory, Season, StateSpace
+from ..panels.state_space import NO_SEASON, Memory, Season, StateSpace, offsets_of
 from ..structure.design import all_entries, checked_columns, design_record, level_name, restore_design
 from ..structure.elimination import Block
 from ..structure.evidence import Regression
@@ -164,7 +166,30 @@ def restore_state_space(record: Record, baselines: Baselines) -> StateSpace:
         float(numbers(record["usual"]["variance"], least=0, most=1e4)),
     )
 
-# %% ../../nbs/files/state_space.ipynb #14bf3495
+# %% ../../nbs/files/state_space.ipynb #ed074024
+def with_mended_levels(model: StateSpace, count: Floats, exposure: Floats) -> StateSpace:
+    """The model with its measured levels about the fitted ones, and lower if it clearly overrates these last counts."""
+    levels, size = model.levels, len(count)
+    shift = -np.average(levels.measured - levels.fitted, weights=1 / levels.error)
+    if model.scale.family == POISSON and np.count_nonzero(exposure) >= 30 and count.any():
+        last = Panel(
+            model.names,
+            np.arange(size),
+            np.full(size, levels.times[-1]),
+            count,
+            exposure,
+            model.memory.covariates,
+        )
+        level = offsets_of(model, row_effects(model.baselines, last)).level + levels.fitted[-1]
+        expected = exposure * np.exp(
+            level + model.filter().at(slice(None), levels.times[-1]).moments(model.scale)[0]
+        )
+        ratio = count.sum() / expected.sum()
+        error = np.linalg.norm(count - ratio * expected) / count.sum()
+        shift += np.log(ratio) * (np.log(ratio) < -0.1 - 3 * error)
+    return replace(model, levels=replace(levels, measured=levels.measured + shift))
+
+# %% ../../nbs/files/state_space.ipynb #7a315cd8
 def history_from_version_2(old: Record, family: Family, names: pd.Index, graph: Graph | None) -> StateSpace:
     """The model that a file of version 2 holds as its `history`."""
     about, memory, variation = old["terms"], old["memory"], old["variation"]
@@ -196,5 +221,8 @@ def history_from_version_2(old: Record, family: Family, names: pd.Index, graph: 
         },
     }
     model = restore_state_space(record, restore_baselines(baselines, family, names, graph))
+    model = with_mended_levels(
+        model, *(numbers(old["latest"][name], len(names)) for name in ("count", "exposure"))
+    )
     share = 0.0 if graph is None else resemblance(graph, *model.standing())
     return replace(model, baselines=replace(model.baselines, spatial_share=share))
