@@ -11,9 +11,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from eb_nbdev.panels.fit import fit_panel as fit_panel
-    from eb_nbdev.panels.result import PanelFit as PanelFit
-
     from eb_nbdev.base.errors import FitWarning as FitWarning
     from eb_nbdev.base.errors import InputError as InputError
     from eb_nbdev.estimators.auto import PriorTransformer as PriorTransformer
@@ -43,6 +40,8 @@ if TYPE_CHECKING:
     from eb_nbdev.fitting.prediction import Prediction as Prediction
     from eb_nbdev.fitting.ranking import ranks as ranks
     from eb_nbdev.fitting.result import Fit as Fit
+    from eb_nbdev.panels.fit import fit_panel as fit_panel
+    from eb_nbdev.panels.result import PanelFit as PanelFit
     from eb_nbdev.priors.joint import JointPrior as JointPrior
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
     from eb_nbdev.priors.mixture import GammaPrior as GammaPrior

@@ -1087,6 +1087,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                             'eb_nbdev.files.state_space.restore_state_space': ( 'files/state_space.html#restore_state_space',
                                                                                                 'eb_nbdev/files/state_space.py'),
                                             'eb_nbdev.files.state_space.state_space_record': ( 'files/state_space.html#state_space_record',
+                                                                                               'eb_nbdev/files/state_space.py'),
+                                            'eb_nbdev.files.state_space.with_mended_levels': ( 'files/state_space.html#with_mended_levels',
                                                                                                'eb_nbdev/files/state_space.py')},
             'eb_nbdev.files.text': { 'eb_nbdev.files.text._head': ('files/text.html#_head', 'eb_nbdev/files/text.py'),
                                      'eb_nbdev.files.text._measure': ('files/text.html#_measure', 'eb_nbdev/files/text.py'),

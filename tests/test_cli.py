@@ -287,10 +287,15 @@ def test_a_saved_panel_forecasts_and_takes_a_new_period(cli, areas):
 def test_a_season_is_declared_as_in_python(cli, areas, monkeypatch):
     frame, _, columns = areas
     panel = eb.fit_panel(frame[:60], season=2, **columns)
-    assert_allclose(cli(f"estimate history.csv {PANEL} --season 2 --save-fit fit.json").table.rate.astype(float), panel.to_frame().rate)
+    assert_allclose(
+        cli(f"estimate history.csv {PANEL} --season 2 --save-fit fit.json").table.rate.astype(float),
+        panel.to_frame().rate,
+    )
     monkeypatch.delattr("eb_nbdev.panels.fitting.learn_state_space")  # a forecast does without it
     for files in (f"history.csv future.csv {PANEL} --season 2", "fit.json future.csv"):
-        assert_allclose(cli(f"forecast {files}").table.predicted.astype(float), panel.forecast(frame[60:]).mean)
+        assert_allclose(
+            cli(f"forecast {files}").table.predicted.astype(float), panel.forecast(frame[60:]).mean
+        )
     assert cli("forecast fit.json future.csv --season 0").refused("its own .*season")
     assert cli(f"forecast history.csv future.csv {PANEL} --season 1").refused("under 2")
 

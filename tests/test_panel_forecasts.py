@@ -175,3 +175,12 @@ def test_the_covariances_of_a_total_are_those_of_all_pairs():
     pairs = np.outer(mean * sd, mean * sd) * correlation * np.equal.outer(group, group)
     found = pairs_within(group, horizon, mean, np.array([sd, share, np.full(30, 0.4)]))
     assert found == pytest.approx(pairs.sum() - np.trace(pairs))
+
+
+def test_an_earlier_typo_raises_no_alarm_and_is_not_carried_forward():
+    rng, rate = steady(100, 12, 17)
+    count = rng.poisson(rate)
+    count[6, 7] = 1700
+    forecast, _ = ahead(long_form(count))
+    assert forecast.mean.iloc[7] == pytest.approx(rate[0, 7], rel=0.3)
+    assert forecast.mean.sum() == pytest.approx(rate[0].sum(), rel=0.05)

@@ -13,14 +13,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from ..panels.fit import fit_panel
-from ..panels.result import PanelFit
 from matplotlib.figure import Figure
 
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
 from ..datasets.lahman import careers, marcel
 from ..files.writing import write_table
+from ..panels.fit import fit_panel
+from ..panels.result import PanelFit
 from ..show.report import report
 
 # %% ../../nbs/cli/demo.ipynb #07e01557

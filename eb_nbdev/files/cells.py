@@ -15,7 +15,6 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from ..frames.frames import column, folded, locate
 from numpy.typing import NDArray
 
 from ..base.errors import InputError
@@ -32,6 +31,7 @@ from eb_nbdev.files.numbers import (
     text_of,
     values_of,
 )
+from ..frames.frames import column, folded, locate
 
 # %% ../../nbs/files/cells.ipynb #d1b5c94d
 @dataclass(frozen=True, eq=False)

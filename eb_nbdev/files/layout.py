@@ -13,13 +13,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import folded
 from numpy.typing import NDArray
 
 from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .numbers import MISSING, WITHHELD, matching
+from ..frames.frames import folded
 
 # %% ../../nbs/files/layout.ipynb #c72ccdf9
 MARGIN = 200  # rows at the top and at the bottom, in which titles and notes are looked for

@@ -15,7 +15,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-from ..frames.frames import listed, locate
 
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
@@ -33,6 +32,7 @@ from eb_nbdev.files.text import (
     split_rows,
     unpacked,
 )
+from ..frames.frames import listed, locate
 
 # %% ../../nbs/files/reading.ipynb #2ba31ec6
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,6 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import folded
 from openpyxl import Workbook
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.reader.excel import ExcelReader
@@ -33,6 +32,7 @@ from ..base.notices import Notice
 from .layout import MARGIN, filled, find_header
 from .limits import COLUMNS, LINE, SHEET_CELLS, UNPACKED
 from .numbers import values_of
+from ..frames.frames import folded
 
 # %% ../../nbs/files/workbooks.ipynb #21cc7682
 @lru_cache

@@ -17,12 +17,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
-from ..frames.frames import as_pandas
 
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
 from ..base.notices import warn
 from .numbers import matching, text_of, values_of
+from ..frames.frames import as_pandas
 
 # %% ../../nbs/files/writing.ipynb #80a2049b
 def format_of(path: str | os.PathLike[str]) -> str:

@@ -13,23 +13,23 @@ from typing import NamedTuple
 from .candidates import CANDIDATES, SEASONAL, USUAL, Kernels, Series, summed
 from .layers import Array
 
-# %% ../../nbs/networks/panel_input.ipynb #142638a3
+# %% ../../nbs/networks/panel_input.ipynb #7f16e427
 class Panels(NamedTuple):
     """Arrays (panels, periods, units) that are 0 where a row is absent, and each panel's `season`.
 
     `effect` is the covariates' part of the log baseline. The first period must have a row.
     """
 
-    count: Array  # type: ignore[assignment]
+    count: Array
     baseline: Array
     effect: Array
     season: Array
 
-# %% ../../nbs/networks/panel_input.ipynb #020ab739
+# %% ../../nbs/networks/panel_input.ipynb #9a908f38
 class Totals(NamedTuple):
     """Each period's total `count`, its weighted `baseline`, its `crude` level without the weights, and its `rows`."""
 
-    count: Array  # type: ignore[assignment]
+    count: Array
     baseline: Array
     crude: Array
     rows: Array

@@ -48,9 +48,13 @@ def odd_cells(window: Window) -> Any:
     if np.isfinite(expected).sum() < FEWEST_ROWS:
         return odd
     rise = np.nan_to_num(np.log((window.count + BALLAST) / (expected + BALLAST)))
-    for jump in (rise, -rise):
+    log_rate = np.log((window.count + BALLAST) / window.baseline)
+    for jump, height in ((rise, log_rate), (-rise, -log_rate)):
+        record = np.full(len(window.names), -np.inf)
+        np.maximum.at(record, window.unit[~last], height[~last])
         usual = max(jump[~last].max(initial=0), np.sort(jump)[-MOST_CELLS - 1])
-        odd |= jump > max(np.log(LEAST_JUMP), usual + np.log(BEYOND_OTHERS))
+        far = jump > max(np.log(LEAST_JUMP), usual + np.log(BEYOND_OTHERS))
+        odd |= far & (height > record[window.unit] + np.log(2))
     return odd & (np.abs(window.count - expected) > LEAST_SHARE * window.count[last].sum())
 
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import column, folded, listed
 
 from ..base.display import readable
 from ..families.poisson import POISSON
 from ..fitting.result import inside
+from ..frames.frames import column, folded, listed
 from .page import Cell
 from ..tables.answers import Analysis
 from ..tables.groups import Group

@@ -14,7 +14,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import blank, column, like, listed
 from tqdm import tqdm
 
 from ..base.checks import Floats, all_equal
@@ -26,6 +25,7 @@ from ..families.names import family_of
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
 from ..fitting.result import inside
+from ..frames.frames import blank, column, like, listed
 from ..priors.components import Mixtures
 from ..structure.units import units_of
 from .groups import check_some, complete_rows, fit_frame, members, naming, unit_maker

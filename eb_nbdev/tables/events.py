@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import as_pandas, column, folded, like, listed
 
 from ..base.checks import Indices
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
+from ..frames.frames import as_pandas, column, folded, like, listed
 
 # %% ../../nbs/tables/events.ipynb #8273dd0c
 _CALENDAR = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import blank, column
 
 from ..base.errors import InputError
 from ..base.notices import Notice, gathered
+from ..frames.frames import blank, column
 from .answers import Analysis, answer
 from .groups import Group
 from .joint_fit import JointFit, applied, parts

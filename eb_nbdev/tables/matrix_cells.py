@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import as_pandas, converted, library_of
 from scipy import sparse
 
 from ..base.checks import MAX_COUNT, Floats, aligned, as_numbers, check_exposure
 from ..base.errors import InputError, reject_rows
 from ..families.vectors import Vectors
+from ..frames.frames import as_pandas, converted, library_of
 from ..structure.units import Units, units_of, unseen_units
 from .groups import naming
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from ..frames.frames import converted
 from tqdm import tqdm
 
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit
+from ..frames.frames import converted
 from ..structure.model import Model
 from .matrix_cells import Cells
 

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pandas as pd
-from ..frames.frames import beside, check_free, column
 
 from ..base.checks import Floats, as_numbers
 from ..base.errors import InputError
@@ -24,6 +23,7 @@ from ..families.counts import MAX_EXPOSURE_SPREAD, Counts
 from ..fitting.decisions import q_values
 from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
+from ..frames.frames import beside, check_free, column
 from ..structure.model import Model
 from ..structure.units import Units
 from .answers import answer, flags, no_baseline

@@ -7,7 +7,7 @@ __all__ = ['MOST', 'Dice', 'centred', 'exposures', 'lasting', 'unit_drift', 'com
            'seasons', 'yearly_epidemics', 'outbreaks', 'covariates', 'counts', 'presence', 'misreported', 'Drawn',
            'movement', 'draw_panel']
 
-# %% ../../nbs/training/panel_prior.ipynb #1576b9c6
+# %% ../../nbs/training/panel_prior.ipynb #78896f8c
 import math
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import signal, special
 
 from ..base.checks import Floats
+from ..networks.layers import Array
 
 # %% ../../nbs/training/panel_prior.ipynb #94852f10
 class Dice:
@@ -154,7 +155,7 @@ def life_cycles(dice: Dice, born: Floats) -> Floats:
         )
     return moved
 
-# %% ../../nbs/training/panel_prior.ipynb #545471c6
+# %% ../../nbs/training/panel_prior.ipynb #b360d185
 def seasonal_shapes(dice: Dice, series: int) -> Floats:
     """Shapes that repeat, of variance about 1."""
     order = np.arange(1, min(dice.season // 2, 16) + 1)
@@ -167,7 +168,7 @@ def seasonal_shapes(dice: Dice, series: int) -> Floats:
 def seasons(dice: Dice) -> Floats:
     """The seasonal part of the log rate."""
     rng, units, cycle = dice.rng, dice.units, dice.season
-    moved, shifted = np.zeros((dice.periods, units)), dice.time + rng.integers(cycle)
+    moved, shifted = np.zeros((dice.periods, units)), dice.time + rng.integers(int(cycle))
     phase = (
         (shifted - np.round(np.floor((shifted + 0.5) / cycle) * cycle)).astype(int).clip(0, int(cycle) - 1)
     )
@@ -177,7 +178,9 @@ def seasons(dice: Dice) -> Floats:
         moved += seasonal_shapes(dice, 1) * waxing * dice.between(0.03, 0.9) * strength
     if dice.chance(0.35):  # such as Christmas
         peaks = np.zeros(int(cycle))
-        peaks[rng.integers(cycle, size=rng.integers(1, 4))] = rng.choice([-1, 1, 1]) * dice.between(0.15, 2)
+        peaks[rng.integers(int(cycle), size=rng.integers(1, 4))] = rng.choice([-1, 1, 1]) * dice.between(
+            0.15, 2
+        )
         moved += (peaks * rng.uniform(0.5, 1, len(peaks)))[phase] * strength
     if dice.chance(0.45):
         moved += (
@@ -336,17 +339,17 @@ def misreported(dice: Dice, count: Floats, present: Any) -> tuple[Floats, Any]:
     read[0, rng.integers(dice.units)] |= not read[0].any()
     return count, read
 
-# %% ../../nbs/training/panel_prior.ipynb #d6714abf
+# %% ../../nbs/training/panel_prior.ipynb #7b000be6
 class Drawn(NamedTuple):
     """A panel: what happened, in the cells that are `present`; and the counts `reported` in those that are `read`."""
 
-    count: Floats  # type: ignore[assignment]
-    expected: Floats
-    baseline: Floats
-    effect: Floats
-    present: Any
-    reported: Floats
-    read: Any
+    count: Array
+    expected: Array
+    baseline: Array
+    effect: Array
+    present: Array
+    reported: Array
+    read: Array
 
 
 def movement(dice: Dice, calm: float, volatility: Floats, born: Floats) -> Floats:

@@ -10,11 +10,11 @@ import os
 import re
 
 import pandas as pd
-from ...frames.frames import folded
 
 from ...base.checks import check_whole
 from ...base.errors import InputError, reject_rows
 from ...files.reading import Reading, read_cells
+from ...frames.frames import folded
 
 # %% ../../../nbs/studies/data/hockey.ipynb #b913e29c
 _COLUMNS = {"player": "name", "tm": "team", "team": "team", "pos": "pos", "gp": "games", "g": "goals"}
