@@ -143,6 +143,7 @@ website:
             - panels/periods.ipynb
             - panels/window.ipynb
             - panels/anomalies.ipynb
+            - panels/peaks.ipynb
             - panels/transformer.ipynb
             - panels/missing.ipynb
             - panels/equations.ipynb

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Tell', 'MOST_PERIODS', 'Estimates', 'Deferred', 'FittedPanel', 'periods_in', 'check_learnable', 'check_estimator',
-           'calendar_for', 'idle_notices', 'window_for', 'learn_panel', 'later_rows', 'later_notices', 'forecast_panel',
-           'extend_panel', 'update_panel']
+           'calendar_for', 'idle_notices', 'window_for', 'learn_panel', 'later_rows', 'later_notices',
+           'transformer_rates', 'forecast_panel', 'extend_panel', 'update_panel']
 
 # %% ../../nbs/panels/fitting.ipynb #50dbd8d0
 from collections.abc import Callable, Sequence
@@ -23,6 +23,7 @@ from ..estimators.checked import check_method
 from ..estimators.protocol import PRIOR_METHODS, Estimator
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
+from ..networks.checkpoint import Trained
 from . import forecasts, ratios, state_space
 from .anomalies import anomaly_notices
 from .baselines import Baselines, learn_baselines, row_effects
@@ -30,10 +31,11 @@ from .latest import latest_of_ratios, latest_of_state_space, take_rows, units_in
 from .learning import Options, learn_state_space
 from .missing import missing_zeros
 from .neighbours import Graph, pairs_of, places_of
+from .peaks import with_peaks
 from .periods import Calendar, calendar_of, check_season, period_name
 from .ratios import Ratios
 from .regression import unscaled
-from .rows import Panel, Roles, lots_of, panel_from, places_in, units_for
+from .rows import Panel, Rates, Roles, lots_of, panel_from, places_in, units_for
 from .state_space import StateSpace
 from .transformer import forecast_counts
 from .window import Window, united, window_of
@@ -115,9 +117,10 @@ class FittedPanel:
     @cached_property
     def anomalies(self) -> list[Notice]:
         """What is odd about the last period that has any exposure."""
-        if self.window is None:
+        if self.window is None or self.calendar is None:
             return []
-        return anomaly_notices(self.window, period_name(self.periods.loc[self.window.time.max()]))
+        window = with_peaks(self.window, self.calendar, np.zeros(0))[0]
+        return anomaly_notices(window, period_name(self.periods.loc[self.window.time.max()]))
 
 # %% ../../nbs/panels/fitting.ipynb #3c11529f
 MOST_PERIODS = 2_000  # each has a level of its own, and their equations are dense
@@ -240,15 +243,23 @@ def later_notices(fit: FittedPanel, panel: Panel) -> list[Notice]:
     return notices
 
 # %% ../../nbs/panels/fitting.ipynb #f5c84dfa
+def transformer_rates(
+    fit: FittedPanel, panel: Panel, tell: Tell = len, network: Trained | None = None
+) -> Rates:
+    """The forecast of later rows of counts, by the shipped `network` unless another is given."""
+    assert fit.window is not None and fit.baselines is not None and fit.calendar is not None
+    rows, (window, peak) = row_effects(fit.baselines, panel), with_peaks(fit.window, fit.calendar, panel.time)
+    return forecast_counts(window, rows.panel, rows.effect + peak, rows.variance, tell, network)
+
+
 def forecast_panel(
     fit: FittedPanel, frame: pd.DataFrame, tell: Tell = len
 ) -> tuple[Fitted, Floats, list[Notice]]:
     """The rates of a frame's future rows, their exposures, and any doubts."""
     panel = later_rows(fit, frame, fit.roles._replace(count=None))
     unseen = replace(panel, exposure=0 * panel.exposure)
-    if fit.window is not None and fit.baselines is not None:
-        rows = row_effects(fit.baselines, panel)
-        like, rates = None, forecast_counts(fit.window, rows.panel, rows.effect, rows.variance, tell)
+    if fit.window is not None:
+        like, rates = None, transformer_rates(fit, panel, tell)
     elif isinstance(fit.model, StateSpace):
         like, rates = fit.latest, forecasts.forecast(fit.model, panel)
     else:

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from ..base.checks import Floats
+from ..base.checks import Floats, Indices
 from ..base.errors import InputError, reject_rows
 from ..structure.design import level_name
 
@@ -145,6 +145,14 @@ class Calendar:
     def year(self) -> float:
         """The steps in a year of days, weekdays or the like; 0 for other periods, or if no season is wanted."""
         return {"day": 365.25, "weekday": 365.25 * 5 / 7}.get(self.kind, 0) / self.step * (self.declared != 0)
+
+    def phases(self, times: Floats) -> Indices:
+        """Each time's place in the cycle. Dated weeks are numbered as in the ISO calendar, since some years have 53."""
+        if (self.kind, self.step, round(self.cycle)) != ("day", 7, 52):
+            return np.asarray(np.round(times % self.cycle) % round(self.cycle), np.int64)
+        return np.array(
+            [date.fromordinal(int(self.first + 7 * time) + 4).isocalendar().week for time in times]
+        )
 
     def season(self, span: float) -> float:
         """The cycle, if a history whose last time is `span` steps after its first holds a whole one; or 0."""

@@ -62,7 +62,7 @@ def plot_path(
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, frameon=False, fontsize="small")
     return ax
 
-# %% ../../nbs/show/panels.ipynb #25285ea9
+# %% ../../nbs/show/panels.ipynb #bcab4e40
 def plot_levels(panel: PanelFit, *, ax: Axes | None = None) -> Axes:
     """The level that all the units share in each period, against the first period's."""
     if panel.columns.period is None:
@@ -77,25 +77,7 @@ def plot_levels(panel: PanelFit, *, ax: Axes | None = None) -> Axes:
 
 def plot_effects(panel: PanelFit, *, ax: Axes | None = None, covariate: str | None = None) -> Axes:
     """What one covariate does to the rate, with its 90% interval: within a unit and between units, if it changes."""
-    effects = panel.effects()
-    ax = draw_effect(effects, covariate, ax)
-    found = effects[next(iter(effects)) if covariate is None else covariate]
-    if "between" not in found:
-        return ax
-    ax.lines[0].set_label("within a unit, over time")
-    if found.value.dtype.kind in "iuf":
-        ax.fill_between(
-            found.value, found.between_lower, found.between_upper, color="C1", alpha=0.25, linewidth=0
-        )
-        ax.plot(found.value, found.between, "C1", label="between units")
-        if found.columns[1] == "factor" and found.between.max() > 10 * found.between.min():
-            ax.set_yscale("log")
-    else:
-        found, place = found.sort_values(found.columns[1]), np.arange(len(found)) - 0.2
-        ax.hlines(place, found.between_lower, found.between_upper, color="C1", alpha=0.35, linewidth=5)
-        ax.plot(found.between, place, "C1o", markersize=5, label="between units")
-    ax.legend(frameon=False, fontsize="small")
-    return ax
+    return draw_effect(panel.effects(), covariate, ax)
 
 # %% ../../nbs/show/panels.ipynb #df122b46
 PANEL_PLOTS: dict[str, Callable[..., Axes]] = {

@@ -204,8 +204,28 @@ def plot_rootogram(fit: Fit, *, ax: Axes | None = None) -> Axes:
     ax.legend(loc="upper right")
     return ax
 
-# %% ../../nbs/show/plots.ipynb #4b98a2de
+# %% ../../nbs/show/plots.ipynb #5d0c8aee
 MOST_LEVELS = 20
+
+
+def _with_between(found: pd.DataFrame, ax: Axes) -> Axes:
+    """Add the effect between units, where a panel has one beside that within a unit."""
+    if "between" not in found:
+        return ax
+    ax.lines[0].set_label("within a unit, over time")
+    if found.value.dtype.kind in "iuf":
+        ax.fill_between(
+            found.value, found.between_lower, found.between_upper, color="C1", alpha=0.25, linewidth=0
+        )
+        ax.plot(found.value, found.between, "C1", label="between units")
+        if found.columns[1] == "factor" and found.between.max() > 10 * found.between.min():
+            ax.set_yscale("log")
+    else:
+        place = np.arange(len(found)) - 0.2
+        ax.hlines(place, found.between_lower, found.between_upper, color="C1", alpha=0.35, linewidth=5)
+        ax.plot(found.between, place, "C1o", markersize=5, label="between units")
+    ax.legend(frameon=False, fontsize="small")
+    return ax
 
 
 def draw_effect(effects: Mapping[str, pd.DataFrame], covariate: str | None, ax: Axes | None) -> Axes:
@@ -223,7 +243,7 @@ def draw_effect(effects: Mapping[str, pd.DataFrame], covariate: str | None, ax: 
         ax.axhline(neutral, color="grey", linestyle=":")
         ax.set_xlabel(short(name, 60), parse_math=False)
         ax.set_ylabel(words)
-        return ax
+        return _with_between(found, ax)
     found = found.sort_values(measure)
     found = (
         pd.concat([found.head(MOST_LEVELS // 2), found.tail(MOST_LEVELS // 2)])
@@ -236,7 +256,7 @@ def draw_effect(effects: Mapping[str, pd.DataFrame], covariate: str | None, ax: 
     ax.set_yticks(range(len(found)), map(short, found.value), parse_math=False)
     ax.set_ylabel(short(name, 40), parse_math=False)
     ax.set_xlabel(words)
-    return ax
+    return _with_between(found, ax)
 
 # %% ../../nbs/show/plots.ipynb #bb2f46bb
 def plot_effects(fit: Fit, *, ax: Axes | None = None, covariate: str | None = None) -> Axes:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VARIANTS', 'ablations', 'log_losses', 'attention_on']
 
-# %% ../../../nbs/studies/benchmarks/panel_ablations.ipynb #7e474b2a
+# %% ../../../nbs/studies/benchmarks/panel_ablations.ipynb #8e96e47d
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,16 +20,14 @@ from ...networks.panel_head import Attention, outlook
 from ...networks.panel_input import Panels
 from ...networks.panel_network import PanelConfig, encode
 from ...panels.backtest import scores_of
-from ...panels.baselines import row_effects
-from ...panels.fitting import later_rows, learn_panel
+from ...panels.fitting import later_rows, learn_panel, transformer_rates
 from ...panels.learning import Options
 from ...panels.rows import Roles
-from ...panels.transformer import forecast_counts
 from ...training.loop import Recipe, train
 from ...training.modules import PanelNetwork
 from ...training.panel_task import PanelTask
 
-# %% ../../../nbs/studies/benchmarks/panel_ablations.ipynb #0c56ddfc
+# %% ../../../nbs/studies/benchmarks/panel_ablations.ipynb #84821202
 VARIANTS = {
     "whole": PanelConfig(),
     "without attention across units": PanelConfig(across_units=False),
@@ -57,15 +55,10 @@ def log_losses(past: pd.DataFrame, future: pd.DataFrame, networks: Mapping[str, 
     """Each network's log loss on the `future` rows, from the same baselines."""
     roles = Roles("count", "unit", "exposure", "period", tuple(past.filter(regex="^z_")))
     fit = learn_panel(past, roles, None, Options(PriorTransformer()))
-    assert fit.baselines is not None and fit.window is not None
-    rows = row_effects(fit.baselines, later_rows(fit, future, roles))
-    forecasts = (
-        forecast_counts(fit.window, rows.panel, rows.effect, rows.variance, network=each)
-        for each in networks.values()
-    )
+    rows = later_rows(fit, future, roles)
     return {
-        name: scores_of(each.posterior, rows.panel)["log_loss"]
-        for name, each in zip(networks, forecasts, strict=True)
+        name: scores_of(transformer_rates(fit, rows, network=each).posterior, rows)["log_loss"]
+        for name, each in networks.items()
     }
 
 
