@@ -184,3 +184,11 @@ def test_an_earlier_typo_raises_no_alarm_and_is_not_carried_forward():
     forecast, _ = ahead(long_form(count))
     assert forecast.mean.iloc[7] == pytest.approx(rate[0, 7], rel=0.3)
     assert forecast.mean.sum() == pytest.approx(rate[0].sum(), rel=0.05)
+
+
+@pytest.mark.parametrize(("periods", "growth", "steps"), [(10, 1.1, 2), (10, 0.9, 2), (36, 1.03, 6)])
+def test_steady_growth_goes_on(periods, growth, steps):
+    rng, rate = steady(100, periods + steps - 1, 100)
+    rate = rate * growth ** np.arange(len(rate))[:, None]
+    forecast, rows = ahead(long_form(rng.poisson(rate)), steps)
+    np.testing.assert_allclose(forecast.mean.groupby(rows.period).sum(), rate[-steps:].sum(axis=1), rtol=0.08)

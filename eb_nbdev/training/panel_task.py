@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['CYCLES', 'Batch', 'draw_season', 'draw_batch', 'log_negative_binomial', 'average', 'student', 'Scored',
            'score_horizon', 'correlation_loss', 'first_guess_loss', 'peakedness', 'losses', 'PanelTask', 'SecondStage',
-           'held_out']
+           'ThirdStage', 'held_out']
 
-# %% ../../nbs/training/panel_task.ipynb #6725cda3
+# %% ../../nbs/training/panel_task.ipynb #e8cfb838
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar, NamedTuple
@@ -21,9 +21,9 @@ from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Panels
 from ..networks.panel_network import Encoding, encode, window_length
 from .modules import Network
-from .panel_prior import MOST, Dice, Drawn, draw_panel
+from .panel_prior import MOST, Dice, Drawn, Shares, draw_panel
 
-# %% ../../nbs/training/panel_task.ipynb #f9ee6604
+# %% ../../nbs/training/panel_task.ipynb #202db295
 CYCLES = {
     2: 0.5,
     4: 5,
@@ -60,7 +60,7 @@ def draw_season(dice: Dice) -> float:
     return float(dice.rng.choice(list(cycles), p=odds / odds.sum()))
 
 
-def draw_batch(rng: np.random.Generator, cells: int, long: bool, steady_share: float) -> Batch:
+def draw_batch(rng: np.random.Generator, cells: int, long: bool, shares: Shares) -> Batch:
     """Panels with about so many `cells` in all."""
     dice = Dice(rng, 0, 0, 0)
     periods = round(dice.between(*((20, 130) if dice.chance(0.62) else (110, 314)) if long else (2, 20)))
@@ -74,7 +74,7 @@ def draw_batch(rng: np.random.Generator, cells: int, long: bool, steady_share: f
         near = 1 if dice.chance(0.15 if long else 0.85) else int(dice.between(1, reach))
         horizons.append([near, min(near + int(dice.between(1, reach)), reach)])
         seasons.append(season * dice.chance(11 / 12))
-        drawn.append(draw_panel(rng, periods + reach, units, season, steady_share))
+        drawn.append(draw_panel(rng, periods + reach, units, season, shares))
     panels = Drawn._make(
         torch.from_numpy(np.stack(each, dtype=np.float32)) for each in zip(*drawn, strict=True)
     )
@@ -159,7 +159,7 @@ def first_guess_loss(encoding: Encoding) -> Tensor:
     logs = log_negative_binomial(count, first.mean[:, 1:], first.dispersion[:, 1:])
     return average(-logs.clamp(min=-30), encoding.seen[:, 1:])
 
-# %% ../../nbs/training/panel_task.ipynb #404764a3
+# %% ../../nbs/training/panel_task.ipynb #005d2302
 def peakedness(encoding: Encoding, horizon: Tensor) -> Tensor:
     """From 0 to 1: how far the level's sharp seasonal forecast is from its smooth one, at each origin."""
     level: Tensor = encoding.reading.series.candidates(horizon)[:, :, -1].float()
@@ -211,7 +211,7 @@ def losses(network: Network, batch: Batch, device: torch.device, peaks: float = 
 class PanelTask:
     """Forecast panels from the prior. A recipe's `batch` is the number of cells in each of a step's two batches."""
 
-    steady_share: ClassVar[float] = 1 / 7
+    shares: ClassVar[Shares] = Shares()
     peaks: ClassVar[float] = 0.0
 
     @property
@@ -221,7 +221,7 @@ class PanelTask:
 
     def draw(self, batch: int, rng: np.random.Generator) -> list[Batch]:
         """A batch of short panels, and one of long panels."""
-        return [draw_batch(rng, batch, long, self.steady_share) for long in (False, True)]
+        return [draw_batch(rng, batch, long, self.shares) for long in (False, True)]
 
     def score(self, network: Network, drawn: list[Batch], device: torch.device) -> Tensor:
         """The loss on some batches."""
@@ -241,7 +241,13 @@ class PanelTask:
 class SecondStage(PanelTask):
     """The same, with more weight on steady panels and on sharp peaks."""
 
-    steady_share, peaks = 0.22, 20.0
+    shares, peaks = Shares(steady=0.22), 20.0
+
+
+class ThirdStage(PanelTask):
+    """The same, with panels that grow or decline for good."""
+
+    shares, peaks = Shares(steady=0.17, growing=0.3), 4.0
 
 
 @cache
