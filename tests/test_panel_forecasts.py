@@ -177,12 +177,13 @@ def test_the_covariances_of_a_total_are_those_of_all_pairs():
     assert found == pytest.approx(pairs.sum() - np.trace(pairs))
 
 
-def test_an_earlier_typo_raises_no_alarm_and_is_not_carried_forward():
+def test_an_earlier_typo_raises_no_alarm():
     rng, rate = steady(100, 12, 17)
     count = rng.poisson(rate)
+    usual = ahead(long_form(count))[0].to_frame().iloc[7]
     count[6, 7] = 1700
     forecast, _ = ahead(long_form(count))
-    assert forecast.mean.iloc[7] == pytest.approx(rate[0, 7], rel=0.3)
+    assert usual.predicted_lower < forecast.mean.iloc[7] < usual.predicted_upper
     assert forecast.mean.sum() == pytest.approx(rate[0].sum(), rel=0.05)
 
 

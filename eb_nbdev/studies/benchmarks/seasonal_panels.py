@@ -153,7 +153,7 @@ def _features(task: Task, rows: pd.DataFrame, step: Any) -> tuple[pd.DataFrame, 
     whole = _lagged(pd.DataFrame(rates).mean().to_numpy()[None], 0, origin, step, task.season)
     level = np.nan_to_num(own[0]) + floor
     columns = [each / level for each in own] + [each / (whole[0] + floor) for each in whole]
-    columns += [level * rows.exposure, step, rows.time % task.season, rows.period.dt.dayofyear]
+    columns += [level * rows.exposure, step, rows.time % task.season, rows.period.dt.day_of_year]
     for name in task.past.filter(regex="^z_"):
         known = pd.Index(task.past[name].unique())
         columns.append(rows[name] if known.dtype.kind in "biuf" else known.get_indexer(rows[name]))
