@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import MaxNLocator
 
 from ..base.errors import InputError
@@ -27,6 +28,9 @@ def _places(ax: Axes, periods: pd.Index) -> Any:
     ax.set_xlabel(short(periods.name or "period"), parse_math=False)
     if periods.dtype.kind in "iu":
         ax.xaxis.set_major_locator(MaxNLocator(7, integer=True))
+    if periods.dtype.kind == "M":
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=7))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
     if periods.dtype.kind in "iufM":
         return periods.to_numpy()
     ticks = range(0, len(periods), -(-len(periods) // 6))
@@ -55,8 +59,9 @@ def plot_path(
     ax.plot(place[~ahead], rate[~ahead], "C0.-", label=f"estimate, {100 * level:g}% band")
     ax.plot(place, per * path.raw, "x", color="0.2", markersize=5, label="raw")
     if ahead.any():
-        ax.vlines(place[ahead], low[ahead], high[ahead], color="C1", alpha=0.35, linewidth=7)
-        ax.plot(place[ahead], rate[ahead], "C1o", markersize=5, label="forecast")
+        width = min(7, 300 / len(place))  # so that the bars of a long path do not overlap
+        ax.vlines(place[ahead], low[ahead], high[ahead], color="C1", alpha=0.35, linewidth=width)
+        ax.plot(place[ahead], rate[ahead], "C1o", markersize=np.clip(width, 2.5, 5), label="forecast")
     ax.set_title(short(unit, 50), parse_math=False)
     ax.set_ylabel(rate_name(fitted, per))
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.18), ncols=2, frameon=False, fontsize="small")
