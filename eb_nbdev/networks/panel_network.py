@@ -186,7 +186,7 @@ class Encoding:
         gate = sigmoid(values[..., :1]) * self.seen[..., None]
         values = xp.concat([gate, gate * values[..., 1:]], axis=-1)
         sums = xp.stack(
-            [summed(k, v) for k, v in zip(self.kernels, xp.unstack(values, axis=3), strict=True)], axis=3
+            [summed(kernel, values[..., at, :]) for at, kernel in enumerate(self.kernels)], axis=3
         )
         means = (sums[..., 1:] / (sums[..., :1] + 0.1)).reshape(self.cells.shape)
         cells = self.cells + linear(weights, f"{name}.past", means)
