@@ -24,7 +24,7 @@ website:
         menu:
           - { text: "Priors and estimators", href: families/family.ipynb }
           - { text: "The networks", href: networks/prior_network.ipynb }
-          - { text: "Side information", href: structure/covariates.ipynb }
+          - { text: "Side information", href: covariates/regression.ipynb }
           - { text: "Results, tables and files", href: fitting/fit.ipynb }
           - { text: "The design, and the rest", href: developing.ipynb }
       - { text: Studies, href: experiments/verdicts.ipynb }

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from eb_nbdev.estimators.contract import check_estimator as check_estimator
     from eb_nbdev.estimators.erm import ERM as ERM
     from eb_nbdev.estimators.gamma import Gamma as Gamma
-    from eb_nbdev.estimators.joint_transformer import JointTransformer as JointTransformer
     from eb_nbdev.estimators.mle import MLE as MLE
     from eb_nbdev.estimators.npmle import NPMLE as NPMLE
     from eb_nbdev.estimators.oracle import Minimax as Minimax
@@ -40,9 +39,13 @@ if TYPE_CHECKING:
     from eb_nbdev.fitting.prediction import Prediction as Prediction
     from eb_nbdev.fitting.ranking import ranks as ranks
     from eb_nbdev.fitting.result import Fit as Fit
+    from eb_nbdev.joint.columns import MatrixFit as MatrixFit
+    from eb_nbdev.joint.fit import fit_matrix as fit_matrix
+    from eb_nbdev.joint.priors import JointPrior as JointPrior
+    from eb_nbdev.joint.result import JointFit as JointFit
+    from eb_nbdev.joint.transformer import JointTransformer as JointTransformer
     from eb_nbdev.panels.fit import fit_panel as fit_panel
     from eb_nbdev.panels.result import PanelFit as PanelFit
-    from eb_nbdev.priors.joint import JointPrior as JointPrior
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
     from eb_nbdev.priors.mixture import GammaPrior as GammaPrior
     from eb_nbdev.priors.mixture import Prior as Prior
@@ -50,9 +53,6 @@ if TYPE_CHECKING:
     from eb_nbdev.tables.comparison import compare as compare
     from eb_nbdev.tables.encoder import RateEncoder as RateEncoder
     from eb_nbdev.tables.events import count_events as count_events
-    from eb_nbdev.tables.joint_fit import JointFit as JointFit
-    from eb_nbdev.tables.matrix import fit_matrix as fit_matrix
-    from eb_nbdev.tables.matrix_fit import MatrixFit as MatrixFit
     from eb_nbdev.tables.table import fit_groups as fit_groups
     from eb_nbdev.tables.table import fit_table as fit_table
 
@@ -62,17 +62,17 @@ _HOMES = {
     "estimators.conjugate": ["Conjugate"],
     "tables.events": ["count_events"],
     "tables.encoder": ["RateEncoder"],
-    "tables.joint_fit": ["JointFit"],
-    "priors.joint": ["JointPrior"],
-    "estimators.joint_transformer": ["JointTransformer"],
+    "joint.result": ["JointFit"],
+    "joint.priors": ["JointPrior"],
+    "joint.transformer": ["JointTransformer"],
     "panels.fit": ["fit_panel"],
     "panels.result": ["PanelFit"],
     "estimators.contract": ["check_estimator"],
-    "tables.matrix_fit": ["MatrixFit"],
+    "joint.columns": ["MatrixFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],
-    "tables.matrix": ["fit_matrix"],
+    "joint.fit": ["fit_matrix"],
     "fitting.decisions": ["discoveries"],
     "fitting.ranking": ["ranks"],
     "tables.comparison": ["compare"],

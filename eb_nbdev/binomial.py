@@ -18,6 +18,8 @@ from numpy.typing import ArrayLike
 from .base.checks import Floats
 from .base.errors import InputError, reject_rows
 from .base.notices import Notice, warn
+from .covariates.model import Model
+from .covariates.units import units_of
 from .estimators.conjugate import most_likely_kernels
 from .estimators.protocol import Estimate
 from .families.binomial import BINOMIAL
@@ -27,8 +29,6 @@ from .fitting.result import Fit
 from .priors.bayes import updated
 from .priors.mixture import Prior, make_prior
 from .priors.posterior import Posterior
-from .structure.model import Model
-from .structure.units import units_of
 
 # %% ../nbs/binomial.ipynb #59d5286f
 def _whole_numbers(name: str, values: Any, labels: Any) -> Floats:

@@ -127,14 +127,14 @@ website:
       contents:
         - section: Covariates
           contents:
-            - structure/covariates.ipynb
-            - structure/design.ipynb
-            - structure/evidence.ipynb
-            - structure/elimination.ipynb
-            - structure/baselines.ipynb
-            - structure/spread.ipynb
-            - structure/effects.ipynb
-            - structure/links.ipynb
+            - covariates/regression.ipynb
+            - covariates/design.ipynb
+            - covariates/evidence.ipynb
+            - covariates/elimination.ipynb
+            - covariates/baselines.ipynb
+            - covariates/spread.ipynb
+            - covariates/effects.ipynb
+            - families/links.ipynb
         - section: Histories and maps
           contents:
             - panels/result.ipynb
@@ -159,7 +159,7 @@ website:
             - panels/learning.ipynb
             - panels/forecasts.ipynb
             - panels/ratios.ipynb
-            - structure/settled.ipynb
+            - covariates/settled.ipynb
             - panels/latest.ipynb
             - panels/fitting.ipynb
             - panels/fit.ipynb
@@ -169,23 +169,23 @@ website:
             - tables/histories.ipynb
         - section: Several counts a unit
           contents:
-            - families/vectors.ipynb
-            - priors/joint.ipynb
-            - estimators/joint_robbins.ipynb
-            - estimators/joint_erm.ipynb
-            - estimators/joint_npmle.ipynb
-            - networks/joint.ipynb
-            - estimators/joint_transformer.ipynb
-            - priors/averaged.ipynb
-            - structure/related.ipynb
-            - structure/factors.ipynb
-            - structure/clusters.ipynb
-            - structure/overlap.ipynb
-            - estimators/joint_methods.ipynb
-            - tables/matrix.ipynb
-            - tables/matrix_cells.ipynb
-            - tables/matrix_fit.ipynb
-            - tables/joint_fit.ipynb
+            - joint/vectors.ipynb
+            - joint/priors.ipynb
+            - joint/robbins.ipynb
+            - joint/erm.ipynb
+            - joint/npmle.ipynb
+            - joint/network.ipynb
+            - joint/transformer.ipynb
+            - joint/averaged.ipynb
+            - joint/related.ipynb
+            - joint/factors.ipynb
+            - joint/clusters.ipynb
+            - joint/overlap.ipynb
+            - joint/methods.ipynb
+            - joint/fit.ipynb
+            - joint/cells.ipynb
+            - joint/columns.ipynb
+            - joint/result.ipynb
             - tables/joint_table.ipynb
     - id: results
       title: Results, tables and files
@@ -202,8 +202,8 @@ website:
             - fitting/ranking.ipynb
             - fitting/credibility.ipynb
             - fitting/before_after.ipynb
-            - structure/units.ipynb
-            - structure/model.ipynb
+            - covariates/units.ipynb
+            - covariates/model.ipynb
             - fitting/fitted.ipynb
         - section: Tables
           contents:

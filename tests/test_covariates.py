@@ -11,12 +11,12 @@ from numpy.testing import assert_allclose
 from scipy import sparse, special, stats
 
 import eb_nbdev as eb
+from eb_nbdev.covariates.design import design_of
+from eb_nbdev.covariates.elimination import Block
+from eb_nbdev.covariates.evidence import Measured, left_out, regress, regress_normal
+from eb_nbdev.covariates.units import units_of
+from eb_nbdev.families.links import Events
 from eb_nbdev.fitting.result import inside
-from eb_nbdev.structure.design import design_of
-from eb_nbdev.structure.elimination import Block
-from eb_nbdev.structure.evidence import Measured, left_out, regress, regress_normal
-from eb_nbdev.structure.links import Events
-from eb_nbdev.structure.units import units_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
 
@@ -362,7 +362,7 @@ def test_memory_grows_with_the_rows_and_not_with_the_levels():
 def test_rounding_a_large_table_moves_no_answer_by_much(drivers, monkeypatch):
     drivers = drivers.assign(years=drivers.years.mask((drivers.claims == 0) & (drivers.age < 30), 0))
     exact = adjusted(drivers, "auto").to_frame().iloc[:, :4]
-    monkeypatch.setattr("eb_nbdev.structure.covariates.ROUND_ABOVE", 0)
+    monkeypatch.setattr("eb_nbdev.covariates.regression.ROUND_ABOVE", 0)
     moved = (adjusted(drivers, "auto").to_frame().iloc[:, :4] - exact).div(exact.sd, axis=0).abs()
     assert 0 < moved.rate.mean() < 0.01 and moved.max(axis=None) < 0.05
 

@@ -11,9 +11,9 @@ import pytest
 from scipy import sparse
 
 import eb_nbdev as eb
-from eb_nbdev.estimators.joint_transformer import JointTransformer
-from eb_nbdev.families.vectors import vectors_of
-from eb_nbdev.priors.joint import JointPrior, posterior_means
+from eb_nbdev.joint.priors import JointPrior, posterior_means
+from eb_nbdev.joint.transformer import JointTransformer
+from eb_nbdev.joint.vectors import vectors_of
 from eb_nbdev.tables.joint_table import analyse_jointly
 from eb_nbdev.tables.spec import Spec
 from eb_nbdev.training.joint_priors import JOINT_FAMILIES

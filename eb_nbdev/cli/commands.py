@@ -61,7 +61,7 @@ def _singly(source: Source, spec: Spec) -> Analysis:
 
 
 def _jointly(source: Source, spec: Spec, args: Namespace) -> Any:
-    from eb_nbdev.tables.joint_fit import JointFit
+    from eb_nbdev.joint.result import JointFit
     from eb_nbdev.tables.joint_table import analyse_jointly
 
     saved = None if args.reuse is None else load_saved(args.reuse, args)

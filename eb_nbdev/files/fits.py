@@ -27,8 +27,8 @@ def _entry(fit: Any, rows: bool) -> dict[str, Any] | None:
     if isinstance(fit, Fit):
         return {"fit": fit_record(fit, rows)}
     from eb_nbdev.files.matrices import matrix_record  # here, since they are slow to import
+    from eb_nbdev.joint.result import JointFit
     from eb_nbdev.panels.result import PanelFit
-    from eb_nbdev.tables.joint_fit import JointFit
 
     if isinstance(fit, PanelFit):
         from eb_nbdev.files.panels import panel_record

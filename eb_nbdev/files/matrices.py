@@ -14,17 +14,17 @@ import pandas as pd
 from scipy import sparse
 
 from ..base.errors import InputError
+from ..covariates.model import Model
+from ..covariates.units import unseen_units
 from .records import fit_record, restore_fit
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
-from ..priors.joint import JointPrior
-from ..structure.factors import restore_factors
-from ..structure.model import Model
-from ..structure.overlap import ALONE
-from ..structure.related import Related, View
-from ..structure.units import unseen_units
-from ..tables.joint_fit import JointFit, JointModel, origins, parts
-from ..tables.matrix_cells import Cells, cells_of
+from ..joint.cells import Cells, cells_of
+from ..joint.factors import restore_factors
+from ..joint.overlap import ALONE
+from ..joint.priors import JointPrior
+from ..joint.related import Related, View
+from ..joint.result import JointFit, JointModel, origins, parts
 
 # %% ../../nbs/files/matrices.ipynb #1e9661ac
 def _rows_record(cells: Cells) -> dict[str, Any]:

@@ -15,6 +15,10 @@ import pandas as pd
 
 from ..base.checks import EXPOSURE_RANGE, MAX_COUNT
 from ..base.errors import InputError
+from ..covariates.design import design_record, restore_design
+from ..covariates.model import Model
+from ..covariates.settled import Settled
+from ..covariates.units import unseen_units
 from ..estimators.protocol import Estimate
 from ..families.family import Family
 from ..families.names import family_named
@@ -48,10 +52,6 @@ from ..panels.rows import Panel, Rates, Roles, places_in, units_for
 from ..panels.state_space import StateSpace
 from ..panels.window import Window
 from ..priors.mixture import Prior
-from ..structure.design import design_record, restore_design
-from ..structure.model import Model
-from ..structure.settled import Settled
-from ..structure.units import unseen_units
 
 # %% ../../nbs/files/panels.ipynb #7f21f96a
 def ratios_record(ratios: Ratios) -> dict[str, Any]:

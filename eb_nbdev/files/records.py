@@ -15,6 +15,9 @@ import pandas as pd
 
 from ..base.checks import check_exposure
 from ..base.errors import InputError
+from ..covariates.model import Model
+from ..covariates.settled import Settled
+from ..covariates.units import Units, units_of, unseen_units
 from ..estimators.protocol import PRIOR_METHODS, Estimate
 from ..families.family import Family
 from ..families.names import family_named
@@ -22,9 +25,6 @@ from ..families.window import Window
 from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
-from ..structure.model import Model
-from ..structure.settled import Settled
-from ..structure.units import Units, units_of, unseen_units
 
 # %% ../../nbs/files/records.ipynb #a77050f8
 def plain(value: Any) -> Any:
@@ -143,7 +143,7 @@ def _model(record: Mapping[str, Any], estimate: Estimate, units: Units) -> Model
         return Settled.restore(own, own=units.position, **fields)
     if kind == Model.kind:
         return Model.restore(own, **fields)
-    from eb_nbdev.structure.covariates import MODELS  # here, since sparse algebra is slow to load
+    from eb_nbdev.covariates.regression import MODELS  # here, since sparse algebra is slow to load
 
     if kind not in MODELS:
         raise InputError(f"its model is of the unknown kind {kind!r}")

@@ -17,6 +17,9 @@ import pandas as pd
 
 from ..base.checks import Floats
 from ..base.errors import InputError
+from ..covariates.design import all_entries, checked_columns, design_record, level_name, restore_design
+from ..covariates.elimination import Block
+from ..covariates.evidence import Regression
 from ..families.family import Family
 from ..families.poisson import POISSON
 from ..panels.baselines import MOST_VARIANCE, Baselines, Terms, row_effects
@@ -27,9 +30,6 @@ from ..panels.regression import fourier_terms, marginal
 from ..panels.rows import Panel
 from ..panels.scales import SCALES, Scale
 from ..panels.state_space import NO_SEASON, Memory, Season, StateSpace, offsets_of
-from ..structure.design import all_entries, checked_columns, design_record, level_name, restore_design
-from ..structure.elimination import Block
-from ..structure.evidence import Regression
 
 Record = Mapping[str, Any]
 

@@ -15,9 +15,9 @@ from scipy import special
 
 from ..base.checks import Floats, Indices, index_of, tails
 from ..base.errors import InputError
+from ..covariates.units import Units, units_of
 from .fitted import Fitted
 from .result import Fit, inside
-from ..structure.units import Units, units_of
 
 # %% ../../nbs/fitting/before_after.ipynb #3a6cb477
 @dataclass(frozen=True)

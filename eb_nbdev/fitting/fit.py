@@ -10,21 +10,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..base.notices import warn
+from ..covariates.model import Alike, Structure
+from ..covariates.units import Units, units_of
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.names import family_of
 from ..families.window import window_of
 from .fitted import Fitted
 from .result import Fit
-from ..structure.model import Alike, Structure
-from ..structure.units import Units, units_of
 
 # %% ../../nbs/fitting/fit.ipynb #179541f1
 def fit_samples(samples: Sequence[Units], estimator: Estimator, log_exposure: bool = False) -> list[Fit]:
     """A fit of its own for each sample. Doubts are left on the fits, as notices."""
     structure: Structure = Alike()
     if log_exposure or any(units.covariates is not None for units in samples):
-        from eb_nbdev.structure.covariates import Covariates  # here, since sparse algebra is slow to load
+        from eb_nbdev.covariates.regression import Covariates  # here, since sparse algebra is slow to load
 
         structure = Covariates(log_exposure)
     return [

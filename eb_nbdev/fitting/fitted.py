@@ -16,10 +16,10 @@ import pandas as pd
 
 from ..base.checks import Floats, Indices, tails
 from ..base.notices import Notice
+from ..covariates.model import Model
+from ..covariates.units import Units
 from ..priors.mixture import Prior
 from ..priors.posterior import Posterior
-from ..structure.model import Model
-from ..structure.units import Units
 
 # %% ../../nbs/fitting/fitted.ipynb #3f06344e
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, check_whole, index_of
 from ..base.notices import warn
+from ..covariates.units import covariate_frame, unseen_units
 from .fitted import Fitted
 from .totals import Total, summands_of, total_of
-from ..structure.units import covariate_frame, unseen_units
 
 # %% ../../nbs/fitting/prediction.ipynb #b603d5cf
 class Prediction:

@@ -16,14 +16,14 @@ from numpy.typing import ArrayLike
 
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
+from ..covariates.settled import as_ratios
+from ..covariates.units import Units, units_of
 from ..families.names import exposure_for
 from ..families.window import window_of
 from .fitted import Fitted, named, signs
 from .prediction import Prediction, predict_known, predict_new
 from .totals import as_level_error
 from ..priors.mixture import Prior
-from ..structure.settled import as_ratios
-from ..structure.units import Units, units_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,14 +17,14 @@ from scipy import sparse
 
 from ..base.checks import Floats
 from ..base.errors import reject_rows
+from ..covariates.design import Design, all_entries, design_of
+from ..covariates.effects import contrast
+from ..covariates.elimination import Block, Covariance, spans
+from ..covariates.evidence import Regression
 from .neighbours import Graph, measured_signals, spatial_term
 from .regression import fourier_terms, marginal, regress_panel, trusted, usable_cycle
 from .rows import Panel, among, changes
 from .scales import Scale, scale_for
-from ..structure.design import Design, all_entries, design_of
-from ..structure.effects import contrast
-from ..structure.elimination import Block, Covariance, spans
-from ..structure.evidence import Regression
 
 # %% ../../nbs/panels/baselines.ipynb #8b2249c3
 CHANGING = 0.02  # a covariate that differs from its origin in fewer rows shows no effect within units

@@ -11,9 +11,7 @@ import pandas as pd
 from scipy import sparse, special
 
 from ..base.checks import tails
-from .baselines import Baselines
-from .regression import unscaled
-from eb_nbdev.structure.effects import (
+from eb_nbdev.covariates.effects import (
     CLEAR,
     about_category,
     about_number,
@@ -22,7 +20,9 @@ from eb_nbdev.structure.effects import (
     findings_of,
     log_effects,
 )
-from ..structure.links import link_of
+from ..families.links import link_of
+from .baselines import Baselines
+from .regression import unscaled
 
 # %% ../../nbs/panels/effects.ipynb #108eadab
 def origin_effects(baselines: Baselines, *, with_now: bool) -> dict[str, pd.DataFrame]:

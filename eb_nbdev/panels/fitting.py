@@ -19,6 +19,8 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice
+from ..covariates.design import Design, some
+from ..covariates.evidence import Regression
 from ..estimators.checked import check_method
 from ..estimators.protocol import PRIOR_METHODS, Estimator
 from ..families.poisson import POISSON
@@ -39,8 +41,6 @@ from .rows import Panel, Rates, Roles, lots_of, panel_from, places_in, units_for
 from .state_space import StateSpace
 from .transformer import forecast_counts
 from .window import Window, united, window_of
-from ..structure.design import Design, some
-from ..structure.evidence import Regression
 
 # %% ../../nbs/panels/fitting.ipynb #453b9d37
 Tell = Callable[[str], object]

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..base.checks import Floats, Indices
+from ..covariates.effects import contrast
 from .baselines import RowEffects
 from .filter import predict
 from .levels import CALM, Outlook
@@ -20,7 +21,6 @@ from .rows import Panel, Rates
 from .scales import Scale
 from .state_space import Blended, StateSpace, baseline_rates, enrol, offsets_of
 from ..priors.lognormal import Blend, blend_of
-from ..structure.effects import contrast
 
 # %% ../../nbs/panels/forecasts.ipynb #cf0320f7
 SLIGHT = 0.1  # of a row's other variance; the two normals' probabilities then differ by under 1% within the interval

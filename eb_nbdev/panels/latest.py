@@ -15,6 +15,9 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import Floats, Indices
+from ..covariates.effects import coefficients_of
+from ..covariates.settled import Settled, as_ratios
+from ..covariates.units import Units
 from ..estimators.protocol import Estimate
 from ..fitting.fitted import Fitted, Origin
 from . import state_space
@@ -25,9 +28,6 @@ from .regression import unscaled
 from .rows import Panel, Rates, units_for
 from .state_space import StateSpace
 from ..priors.mixture import DiscretePrior, Prior, make_prior
-from ..structure.effects import coefficients_of
-from ..structure.settled import Settled, as_ratios
-from ..structure.units import Units
 
 # %% ../../nbs/panels/latest.ipynb #4da440bd
 def shared_variance(rates: Rates, exposure: Floats) -> float:

@@ -14,6 +14,8 @@ import numpy as np
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
+from ..covariates.elimination import Block
+from ..covariates.evidence import left_out
 from ..estimators.checked import check_method
 from ..estimators.conjugate import Conjugate
 from ..estimators.protocol import PRIOR_METHODS, Estimate, Estimator
@@ -39,8 +41,6 @@ from eb_nbdev.panels.variances import (
     with_evident_drift,
     with_kinds,
 )
-from ..structure.elimination import Block
-from ..structure.evidence import left_out
 
 # %% ../../nbs/panels/learning.ipynb #c6c7f42b
 SAMPLE, FEWEST_PERIODS, MOST_PERIODS = 30_000, 40, 200

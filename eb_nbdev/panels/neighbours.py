@@ -17,10 +17,10 @@ from scipy import sparse
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError, reject_rows
+from ..covariates.design import all_entries
+from ..covariates.elimination import Block
+from ..covariates.evidence import Measured, Regression, regress
 from .rows import places_in
-from ..structure.design import all_entries
-from ..structure.elimination import Block
-from ..structure.evidence import Measured, Regression, regress
 
 # %% ../../nbs/panels/neighbours.ipynb #57c34b06
 def pairs_of(neighbours: Any) -> pd.DataFrame:

@@ -20,7 +20,7 @@ import pandas as pd
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError, reject_rows
-from ..structure.design import level_name
+from ..covariates.design import level_name
 
 # %% ../../nbs/panels/periods.ipynb #1d25f4a0
 YEAR = r"(?:1[6-9]|2[01])\d\d"

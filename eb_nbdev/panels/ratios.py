@@ -15,6 +15,12 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import Floats, Indices
+from ..covariates.design import Design, design_of
+from ..covariates.effects import contrast
+from ..covariates.evidence import Regression
+from ..covariates.model import Alike, Model
+from ..covariates.regression import Covariates
+from ..covariates.units import Units
 from ..estimators.protocol import Estimator
 from ..families.family import Family
 from ..families.poisson import POISSON
@@ -24,12 +30,6 @@ from .rows import Panel, Rates, among, changes, units_for
 from .scales import scale_for
 from ..priors.components import Mixtures, joined, picked
 from ..priors.posterior import Posterior, Shared
-from ..structure.covariates import Covariates
-from ..structure.design import Design, design_of
-from ..structure.effects import contrast
-from ..structure.evidence import Regression
-from ..structure.model import Alike, Model
-from ..structure.units import Units
 
 # %% ../../nbs/panels/ratios.ipynb #453c2f6e
 @dataclass(frozen=True, eq=False)

@@ -18,14 +18,14 @@ import numpy as np
 from scipy import optimize, sparse
 
 from ..base.checks import Floats, Indices
+from ..covariates.baselines import believed, limits_of
+from ..covariates.design import all_entries, triangle_of
+from ..covariates.elimination import SMALLEST_ELIMINATED, Block, Columns, Covariance, Noise, spans
+from ..covariates.evidence import Regression, left_out, regress_normal
+from ..families.links import Events
 from .rows import Panel, lots_of
 from .scales import Scale, Scores, score_rows
 from ..priors.lognormal import Blend
-from ..structure.baselines import believed, limits_of
-from ..structure.design import all_entries, triangle_of
-from ..structure.elimination import SMALLEST_ELIMINATED, Block, Columns, Covariance, Noise, spans
-from ..structure.evidence import Regression, left_out, regress_normal
-from ..structure.links import Events
 
 # %% ../../nbs/panels/regression.ipynb #cb009e61
 HARMONICS = 6  # enough for any pattern of twelve months

@@ -17,14 +17,14 @@ import pandas as pd
 
 from ..base.checks import Floats, Indices
 from ..base.errors import reject_rows
+from ..covariates.design import level_name
+from ..covariates.units import Units
 from ..families.counts import tabulate
 from ..families.family import Family
 from ..families.poisson import POISSON
 from ..families.ranges import split_ranges
 from .periods import Calendar
 from ..priors.posterior import Posterior
-from ..structure.design import level_name
-from ..structure.units import Units
 
 # %% ../../nbs/panels/rows.ipynb #80f53fb9
 def places_in(names: pd.Index, others: Any) -> Indices:

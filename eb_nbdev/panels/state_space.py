@@ -17,6 +17,9 @@ import pandas as pd
 from scipy import special
 
 from ..base.checks import Floats, Indices
+from ..covariates.elimination import Covariance
+from ..covariates.evidence import Regression
+from ..covariates.units import Units
 from .baselines import Baselines, RowEffects, join_baselines, row_effects
 from eb_nbdev.panels.filter import (
     Filter,
@@ -35,9 +38,6 @@ from .scales import Scale, score_rows
 from ..priors.components import Mixtures, joined, picked
 from ..priors.lognormal import Blend
 from ..priors.posterior import Given, Posterior
-from ..structure.elimination import Covariance
-from ..structure.evidence import Regression
-from ..structure.units import Units
 
 # %% ../../nbs/panels/state_space.ipynb #809c3db1
 class Memory(NamedTuple):

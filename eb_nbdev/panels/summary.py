@@ -10,14 +10,14 @@ __all__ = ['PARTS', 'SLIGHT', 'SHORT', 'variation_of', 'half_life_of', 'levels_o
 import numpy as np
 import pandas as pd
 
+from ..covariates.effects import effects_of, findings_of, higher
+from ..families.links import link_of
 from .effects import effect_sentences, effect_tables
 from .fitting import FittedPanel
 from .neighbours import resemblance
 from .periods import period_name
 from .ratios import Ratios, departures
 from .state_space import StateSpace
-from ..structure.effects import effects_of, findings_of, higher
-from ..structure.links import link_of
 
 # %% ../../nbs/panels/summary.ipynb #20d258b8
 PARTS = ["lasting", "drifting", "one_off"]

@@ -16,12 +16,12 @@ from scipy import special
 
 from ..base.checks import Floats
 from ..families.counts import Counts, tabulate
+from ..families.links import not_tiny
 from ..families.normal import NORMAL
 from ..families.poisson import POISSON
 from .filter import Filter, Offsets, VarianceComponents, initial_state
 from .rows import Panel
 from ..priors.mixture import Prior
-from ..structure.links import not_tiny
 
 # %% ../../nbs/panels/variances.ipynb #996ce028
 @dataclass(frozen=True, eq=False)

@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from ..base.checks import Floats, all_equal
 from ..base.errors import InputError
+from ..covariates.units import units_of
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.family import Family
@@ -27,7 +28,6 @@ from ..fitting.fitted import Fitted
 from ..fitting.result import inside
 from ..frames.frames import blank, column, like, listed
 from ..priors.components import Mixtures
-from ..structure.units import units_of
 from .groups import check_some, complete_rows, fit_frame, members, naming, unit_maker
 from .spec import Spec
 

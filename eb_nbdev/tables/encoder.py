@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ..base.checks import Floats, Indices, as_column
 from ..base.errors import InputError
+from ..covariates.units import units_of
 from ..estimators.checked import check_method
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import PRIOR_METHODS, Estimator
@@ -26,7 +27,6 @@ from ..families.counts import tabulate
 from ..families.names import family_of
 from ..families.poisson import POISSON
 from ..priors.mixture import posterior_of
-from ..structure.units import units_of
 
 # %% ../../nbs/tables/encoder.ipynb #0121b543
 @dataclass(frozen=True)

@@ -23,13 +23,13 @@ from ..base.checks import Indices
 from ..base.errors import InputError
 from ..base.notices import Notice, gathered
 from ..base.threads import side_by_side
+from ..covariates.units import Units, units_of, unseen_units
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_samples
 from ..fitting.result import Fit, applied, inside
 from ..frames.frames import as_pandas, blank, column, library_of
-from ..structure.units import Units, units_of, unseen_units
 from .spec import Spec
 
 # %% ../../nbs/tables/groups.ipynb #c784f574

@@ -15,11 +15,11 @@ import pandas as pd
 from ..base.errors import InputError
 from ..base.notices import Notice, gathered
 from ..frames.frames import blank, column
+from ..joint.cells import cells_of
+from ..joint.fit import fit_jointly
+from ..joint.result import JointFit, applied, parts
 from .answers import Analysis, answer
 from .groups import Group
-from .joint_fit import JointFit, applied, parts
-from .matrix import fit_jointly
-from .matrix_cells import cells_of
 from .spec import Spec
 
 # %% ../../nbs/tables/joint_table.ipynb #ba6b250c

@@ -17,6 +17,8 @@ import pandas as pd
 from ..base.checks import Floats, as_numbers
 from ..base.errors import InputError
 from ..base.notices import Notice
+from ..covariates.model import Model
+from ..covariates.units import Units
 from ..estimators.methods import estimator_for
 from ..families.bins import added
 from ..families.counts import MAX_EXPOSURE_SPREAD, Counts
@@ -24,8 +26,6 @@ from ..fitting.decisions import q_values
 from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
 from ..frames.frames import beside, check_free, column
-from ..structure.model import Model
-from ..structure.units import Units
 from .answers import answer, flags, no_baseline
 from eb_nbdev.tables.groups import (
     Group,

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from ..priors.joint import JointPrior
+from ..joint.priors import JointPrior
 
 # %% ../../nbs/training/joint_priors.ipynb #f4190b58
 def factors(rng: np.random.Generator, d: int, kernels: int = 2000) -> JointPrior:

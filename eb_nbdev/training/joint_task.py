@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 
 from ..base.checks import Floats
-from ..families.vectors import distinct_rows, vectors_of
-from ..networks.joint import joint_means
+from ..joint.network import joint_means
+from ..joint.priors import posterior_means
+from ..joint.vectors import distinct_rows, vectors_of
 from ..networks.layers import padded
-from ..priors.joint import posterior_means
 from .joint_priors import JOINT_FAMILIES
 from .modules import Network
 

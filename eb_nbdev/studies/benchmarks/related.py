@@ -22,7 +22,7 @@ from scipy import special
 
 import eb_nbdev as eb
 from ...base.checks import Floats
-from ...estimators.joint_transformer import WIDTHS
+from ...joint.transformer import WIDTHS
 from ...training.joint_priors import JOINT_FAMILIES
 
 # %% ../../../nbs/studies/benchmarks/related.ipynb #eaf930bf

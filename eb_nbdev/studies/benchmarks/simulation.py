@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import Floats
+from ...covariates.units import Units, units_of
 from ...estimators.oracle import Oracle
 from ...families.binomial import BINOMIAL
 from ...families.family import Family
@@ -19,7 +20,6 @@ from ...families.normal import NORMAL
 from ...fitting.fit import fit_samples
 from ...fitting.result import Fit
 from ...priors.mixture import Prior
-from ...structure.units import Units, units_of
 from .scenarios import Scenario
 from ..thesis.lineup import Methods, line_up
 

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from ...base.checks import Floats
+from ...covariates.units import units_of
 from ...estimators.npmle import TooWideError
 from ...fitting.fit import fit_samples
 from ...priors.mixture import Prior
-from ...structure.units import units_of
 from .scenarios import SCENARIOS
 from ..thesis.lineup import Methods, line_up
 

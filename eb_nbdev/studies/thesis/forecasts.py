@@ -18,10 +18,10 @@ from scipy import special
 
 from ...base.checks import check_whole
 from ...base.errors import reject_rows
+from ...covariates.units import units_of
 from ...estimators.protocol import Estimator
 from ...families.counts import collapse
 from ...fitting.fit import fit_samples
-from ...structure.units import units_of
 from .lineup import Methods, fingerprint, line_up, means_of
 from .runs import piece
 from .two_period import TwoPeriod, two_period_sets
