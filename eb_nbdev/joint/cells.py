@@ -17,9 +17,9 @@ from scipy import sparse
 from ..base.checks import MAX_COUNT, Floats, aligned, as_numbers, check_exposure
 from ..base.errors import InputError, reject_rows
 from ..covariates.units import Units, units_of, unseen_units
+from ..fitting.fit import naming
 from ..frames.frames import as_pandas, converted, library_of
 from .vectors import Vectors
-from ..tables.groups import naming
 
 # %% ../../nbs/joint/cells.ipynb #ad297efb
 ONLY_NUMBERS = "The matrix must hold only numbers. Move any labels to its index, or leave them out"

@@ -18,12 +18,12 @@ from ..base.notices import Notice, gathered, warn
 from ..covariates.model import Model
 from ..covariates.units import units_of
 from ..estimators.methods import estimator_for
+from ..fitting.fit import Sample, fit_each, naming
 from ..fitting.result import inside
 from .cells import Cells, cells_of
 from .columns import MatrixFit
 from .methods import joint_estimator_for
 from .result import JointFit, by_default, by_estimator
-from ..tables.groups import Sample, fit_each, naming
 
 # %% ../../nbs/joint/fit.ipynb #ab2eef09
 def _samples(cells: Cells) -> Iterator[Sample]:
