@@ -39,10 +39,10 @@ if TYPE_CHECKING:
     from eb_nbdev.fitting.prediction import Prediction as Prediction
     from eb_nbdev.fitting.ranking import ranks as ranks
     from eb_nbdev.fitting.result import Fit as Fit
-    from eb_nbdev.joint.columns import MatrixFit as MatrixFit
     from eb_nbdev.joint.fit import fit_matrix as fit_matrix
     from eb_nbdev.joint.priors import JointPrior as JointPrior
     from eb_nbdev.joint.result import JointFit as JointFit
+    from eb_nbdev.joint.result import MatrixFit as MatrixFit
     from eb_nbdev.joint.transformer import JointTransformer as JointTransformer
     from eb_nbdev.panels.fit import fit_panel as fit_panel
     from eb_nbdev.panels.result import PanelFit as PanelFit
@@ -62,13 +62,12 @@ _HOMES = {
     "estimators.conjugate": ["Conjugate"],
     "tables.events": ["count_events"],
     "tables.encoder": ["RateEncoder"],
-    "joint.result": ["JointFit"],
+    "joint.result": ["JointFit", "MatrixFit"],
     "joint.priors": ["JointPrior"],
     "joint.transformer": ["JointTransformer"],
     "panels.fit": ["fit_panel"],
     "panels.result": ["PanelFit"],
     "estimators.contract": ["check_estimator"],
-    "joint.columns": ["MatrixFit"],
     "fitting.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],

@@ -22,7 +22,9 @@ from ..families.poisson import POISSON
 
 # %% ../../nbs/covariates/units.ipynb #69147b30
 @dataclass(frozen=True, eq=False)
-class _Columns:
+class Units:
+    """A `table` of distinct rows, and the `position` in it of each input row."""
+
     table: Counts
     position: Indices
     index: Any = None
@@ -31,6 +33,15 @@ class _Columns:
     exposed: bool = True  # whether the user gave exposures
     ahead: Floats | None = None  # the exposures to come, while they are being predicted
     given_baseline: Floats | None = None  # in place of the covariates, which the first saved fits left out
+
+    def __post_init__(self) -> None:
+        for name in ("index", "given_frequency", "covariates", "ahead", "given_baseline"):
+            if (column := getattr(self, name)) is not None and len(column) != len(self.position):
+                raise InputError(
+                    f"There are {len(self.position):,} rows, but {len(column):,} in their {name}"
+                )
+        if len(self.position) and self.position.max() >= len(self.table.count):
+            raise InputError("A row's position is beyond the table of distinct rows")
 
     def __len__(self) -> int:
         return len(self.position)
@@ -49,10 +60,6 @@ class _Columns:
     def frequency(self) -> Floats:
         """The number of units that each input row stands for."""
         return np.ones(len(self)) if self.given_frequency is None else self.given_frequency.copy()
-
-# %% ../../nbs/covariates/units.ipynb #1a6d2e00
-class Units(_Columns):
-    """A `table` of distinct rows, and the `position` in it of each input row."""
 
     @property
     def size(self) -> Floats:

@@ -24,7 +24,7 @@ from ..joint.factors import restore_factors
 from ..joint.overlap import ALONE
 from ..joint.priors import JointPrior
 from ..joint.related import Related, View
-from ..joint.result import JointFit, JointModel, origins, parts
+from ..joint.result import JointFit, JointModel, joint_parts, origins_of
 
 # %% ../../nbs/files/matrices.ipynb #1e9661ac
 def _rows_record(cells: Cells) -> dict[str, Any]:
@@ -34,14 +34,14 @@ def _rows_record(cells: Cells) -> dict[str, Any]:
 
 def matrix_record(fit: JointFit, rows: bool) -> dict[str, Any]:
     """A joint fit, with or without its `rows`, as a saved fit holds it."""
-    cells, model = parts(fit)
+    cells, model = joint_parts(fit)
     if model.related is None:
         raise InputError(
             f"The method {model.columns[0].estimate.method!r} learns no prior, so there is none to save"
         )
     alone = [
         Fit(Fitted(each, unseen_units(0), origin))
-        for each, origin in zip(model.columns, origins(fit), strict=True)
+        for each, origin in zip(model.columns, origins_of(fit), strict=True)
     ]
     return {
         "columns": [

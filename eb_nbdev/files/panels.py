@@ -17,14 +17,13 @@ from ..base.checks import EXPOSURE_RANGE, MAX_COUNT
 from ..base.errors import InputError
 from ..covariates.design import design_record, restore_design
 from ..covariates.model import Model
-from ..covariates.settled import Settled
 from ..covariates.units import unseen_units
 from ..estimators.protocol import Estimate
 from ..families.family import Family
 from ..families.names import family_named
 from ..families.poisson import POISSON
 from .arrays import pack_arrays, unpack_arrays
-from .records import fit_record, key_of, method_of, restore_fit
+from .records import fit_record, key_of, method_of, rates_record, restore_fit, restore_rates
 from eb_nbdev.files.state_space import (
     LARGEST,
     Record,
@@ -91,7 +90,8 @@ def panel_record(panel: PanelFit) -> Any:
         "pairs": graph and {"places": graph.pairs, "lots": graph.lots},
     }
     if isinstance(model, StateSpace):
-        latest = fit.latest.model.record() | {
+        assert fit.latest.rates is not None
+        latest = rates_record(fit.latest.rates) | {
             "count": fit.latest.units.count,
             "exposure": fit.latest.units.exposure,
         }
@@ -115,7 +115,7 @@ def restore_latest(record: Record, model: StateSpace, method: str, exposed: bool
     estimate = Estimate(
         prior=Prior(weights=[1], means=[0.5], dispersions=[0], family=family.name), method=method
     )
-    rates = Settled.restore(record, own=units.position, estimate=estimate, pooled_rate=1.0).rates
+    rates = restore_rates(record, family, 1.0).posterior
     baseline = numbers(
         record["baselines"], size, least=max(family.bounds[0], -LARGEST), most=min(family.bounds[1], LARGEST)
     )

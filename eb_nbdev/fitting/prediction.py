@@ -117,7 +117,7 @@ def predict_known(fitted: Fitted, exposure: Any) -> Prediction:
         return Prediction(fitted, units.exposure)
     future = _to_come(fitted, np.broadcast_to(units.aligned(exposure, "exposure"), len(units)), units.index)
     if fitted.model.relative and fitted.prior_or_none and not units.table.exposure.all():
-        fitted = Fitted(fitted.model, replace(units, ahead=future), fitted.origin)
+        fitted = replace(fitted, units=replace(units, ahead=future), learned_from=fitted.origin)
     return Prediction(fitted, future)
 
 # %% ../../nbs/fitting/prediction.ipynb #4f1f6ce3

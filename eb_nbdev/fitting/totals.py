@@ -46,17 +46,13 @@ def _pull(fitted: Fitted, future: Floats) -> float:
 
 def _shared_variance(fitted: Fitted, future: Floats) -> float:
     level = _pull(fitted, future) ** 2 / fitted.origin.information if fitted.origin.information else 0
-    return level + fitted.model.shared_variance(fitted.units, future)
+    return level + fitted.shared_variance(future)
 
 # %% ../../nbs/fitting/totals.ipynb #0299a46f
 def as_level_error(fitted: Fitted) -> Origin:
     """The fit's origin, with the information that accounts for all the error that its rows share."""
     exposure = fitted.units.exposure
-    if (
-        fitted.prior_or_none is None
-        or not len(exposure)
-        or not fitted.model.shared_variance(fitted.units, exposure)
-    ):
+    if fitted.prior_or_none is None or not len(exposure) or not fitted.shared_variance(exposure):
         return fitted.origin
     return replace(
         fitted.origin, information=_pull(fitted, exposure) ** 2 / _shared_variance(fitted, exposure)

@@ -18,12 +18,15 @@ from ..base.notices import Notice, gathered, warn
 from ..covariates.model import Model
 from ..covariates.units import units_of
 from ..estimators.methods import estimator_for
+from ..estimators.protocol import Estimate
 from ..fitting.fit import Sample, fit_each, naming
 from ..fitting.result import inside
+from .averaged import Remembered
 from .cells import Cells, cells_of
-from .columns import MatrixFit
-from .methods import joint_estimator_for
-from .result import JointFit, by_default, by_estimator
+from .methods import JointEstimator, joint_estimator_for
+from .priors import JointPrior
+from .related import Related, relate
+from .result import JointFit, JointModel, MatrixFit
 
 # %% ../../nbs/joint/fit.ipynb #ab2eef09
 def _samples(cells: Cells) -> Iterator[Sample]:
@@ -43,7 +46,7 @@ def _samples(cells: Cells) -> Iterator[Sample]:
         yield f"column {name}", units
 
 # %% ../../nbs/joint/fit.ipynb #81e0ece1
-def _alone(
+def _fit_columns(
     cells: Cells, samples: Iterable[Sample], method: Any, exposed: bool
 ) -> tuple[list[Model], list[Notice]]:
     """A model for each column, and their notices gathered."""
@@ -54,18 +57,48 @@ def _alone(
     return models, gathered([(f"column {name}", model.estimate.notices) for name, model in pairs])
 
 # %% ../../nbs/joint/fit.ipynb #fcc2ba3d
+def _fit_related(cells: Cells, exposed: bool, seed: int) -> JointFit:
+    samples = []
+    for at, name in enumerate(cells.columns):
+        with naming(label := f"column {name}"):
+            samples.append((label, cells.units(at)))
+    (models, notices), columns = (
+        _fit_columns(cells, samples, "auto", exposed),
+        [units for _, units in samples],
+    )
+    alone = [Remembered(model.posterior(units)) for model, units in zip(models, columns, strict=True)]
+    related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, cells.progress)
+    model = JointModel(models, related, [*doubts, *notices])
+    return JointFit(cells, model, list(zip(columns, alone, strict=True)))
+
+
+def _fit_by(estimator: JointEstimator, cells: Cells, exposed: bool) -> JointFit:
+    vectors, columns = cells.vectors, np.arange(len(cells.columns))
+    found = estimator.estimate_vectors(vectors)
+    about: dict[str, Any] = {
+        "method": estimator.name,
+        "diagnostics": found.diagnostics,
+        "learned": found.learned,
+    }
+    if isinstance(answer := found.answer, JointPrior):
+        related = Related([answer], columns, np.tile([0.0, 1.0], (len(columns), 1)))
+        estimates = [Estimate(prior=answer.marginal(int(j)), **about) for j in columns]
+    else:
+        related, estimates = None, [Estimate(mean=mean, **about) for mean in answer.T]
+    pooled = vectors.count.sum(axis=0) / vectors.exposure.sum(axis=0)
+    models = [
+        Model(estimate=each, pooled_rate=rate, exposed=exposed)
+        for each, rate in zip(estimates, pooled, strict=True)
+    ]
+    return JointFit(cells, JointModel(models, related, found.notices))
+
+
 def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0) -> JointFit:
     """A joint fit, with its doubts left on it as notices."""
     estimator, seen = joint_estimator_for(method), cells.vectors.exposure.any(axis=0)
     if not seen.all():
         raise InputError(f"In column {cells.columns[~seen][0]}: every count is missing or has no exposure")
-    if estimator is not None:
-        return by_estimator(cells, estimator, exposed)
-    samples = []
-    for at, name in enumerate(cells.columns):
-        with naming(label := f"column {name}"):
-            samples.append((label, cells.units(at)))
-    return by_default(cells, [units for _, units in samples], *_alone(cells, samples, method, exposed), seed)
+    return _fit_related(cells, exposed, seed) if estimator is None else _fit_by(estimator, cells, exposed)
 
 # %% ../../nbs/joint/fit.ipynb #10d70caa
 def fit_matrix(
@@ -98,6 +131,6 @@ def fit_matrix(
     if joint:
         warn((fit := fit_jointly(cells, method, exposure is not None, seed)).notices)
         return fit
-    models, notices = _alone(cells, _samples(cells), method, exposure is not None)
+    models, notices = _fit_columns(cells, _samples(cells), method, exposure is not None)
     warn(notices)
     return MatrixFit(cells, models)

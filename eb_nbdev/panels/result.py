@@ -23,7 +23,7 @@ from ..estimators.methods import estimator_for
 from ..families.names import family_of
 from ..fitting.fitted import Fitted, named
 from ..fitting.prediction import Prediction
-from ..fitting.result import Fit
+from ..fitting.result import Fit, draw, html_of
 from ..frames.frames import as_pandas, beside, column, library_of, listed
 from .backtest import backtest_of
 from .fitting import FittedPanel, Tell, calendar_for, forecast_panel, learn_panel, update_panel
@@ -267,9 +267,7 @@ class PanelFit:
         )
 
     def _repr_html_(self) -> str:
-        from eb_nbdev.show.panels import panel_html
-
-        return panel_html(self)
+        return html_of(self)
 
     def plot(self, ax: "Axes | None" = None, *, kind: str = "path", **options: Any) -> "Axes":
         """Draw a picture of the fit.
@@ -279,11 +277,7 @@ class PanelFit:
             kind: `path`, `effects` or `levels`.
             options: That kind's own options, such as `unit` and `future` for `path`.
         """
-        from eb_nbdev.show.panels import PANEL_PLOTS
-
-        if kind not in PANEL_PLOTS:
-            raise InputError(f"Unknown kind of plot {kind!r}. Use one of {', '.join(PANEL_PLOTS)}")
-        return PANEL_PLOTS[kind](self, ax=ax, **options)
+        return draw(self, kind, ax, options)
 
 # %% ../../nbs/panels/result.ipynb #64a815db
 def fitted_panel(fit: PanelFit) -> FittedPanel:

@@ -7,12 +7,16 @@ __all__ = ['facts', 'listed_html', 'summary_html']
 
 # %% ../../nbs/show/summary.ipynb #ab347c29
 from html import escape
+from typing import TYPE_CHECKING
 
 from ..base.display import html_table, readable
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
 from ..priors.mixture import GammaPrior
+
+if TYPE_CHECKING:
+    from eb_nbdev.panels.result import PanelFit
 
 # %% ../../nbs/show/summary.ipynb #32abf133
 def _data(fitted: Fitted) -> dict[str, str]:
@@ -63,7 +67,9 @@ def listed_html(lines: list[str], fit: Fit) -> str:
     return f"<div><ul>{items}</ul><p>{heading}:</p>{html_table(top)}</div>"
 
 
-def summary_html(fit: Fit) -> str:
-    """The facts, what the covariates do, and the highest rates."""
+def summary_html(fit: "Fit | PanelFit") -> str:
+    """The facts and what the covariates do, or a panel's summary; and the highest rates."""
+    if not isinstance(fit, Fit):
+        return listed_html([escape(sentence) for sentence in fit.summary()], fit.latest)
     lines = [f"{escape(name)}: <b>{escape(text)}</b>" for name, text in facts(fit).items()]
     return listed_html([*lines, *map(escape, inside(fit).model.findings)], fit)

@@ -17,7 +17,7 @@ from ..base.notices import Notice, gathered
 from ..frames.frames import blank, column
 from ..joint.cells import cells_of
 from ..joint.fit import fit_jointly
-from ..joint.result import JointFit, applied, parts
+from ..joint.result import JointFit, apply_jointly, joint_parts
 from .answers import Analysis, answer
 from .groups import Group
 from .spec import Spec
@@ -35,7 +35,7 @@ def _fit(frame: pd.DataFrame, counts: Sequence[str], spec: Spec, reuse: JointFit
     if reuse is None:
         cells = replace(cells_of(matrix, exposure, True), progress=spec.progress)
         return fit_jointly(cells, spec.method, exposure is not None)
-    cells, model = parts(reuse)
+    cells, model = joint_parts(reuse)
     if model.columns[0].exposed and exposure is None:
         raise InputError(
             "The fit to reuse was made with an exposure. Name this table's column of exposures (--exposure)"
@@ -44,7 +44,7 @@ def _fit(frame: pd.DataFrame, counts: Sequence[str], spec: Spec, reuse: JointFit
         raise InputError(
             f"The fit to reuse has no column {extra[0]!r}. It has {', '.join(map(str, cells.columns))}"
         )
-    return applied(reuse, cells_of(matrix, exposure, True, cells.columns))
+    return apply_jointly(reuse, cells_of(matrix, exposure, True, cells.columns))
 
 # %% ../../nbs/tables/joint_table.ipynb #d56bcb93
 @dataclass(frozen=True, eq=False)
