@@ -267,3 +267,20 @@ def test_no_folder_is_overwritten_and_no_file_passed_over_in_silence(folder, tmp
     (tmp_path / "in" / "late.csv").write_text("claims\n3\n")
     assert estimate(tmp_path) == 0
     assert "late.csv" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("divisions", [False, True])
+def test_a_panel_read_with_some_of_its_columns(tmp_path, divisions):
+    """Dask merges such a table's partitions when it optimises a query."""
+    frame = policies(600).assign(policy=np.arange(600) % 150, **{f"unread_{at}": 0.5 for at in range(20)})
+    dd.from_pandas(frame, npartitions=12).to_parquet(tmp_path)
+    names, columns = ["policy", "claims", "years"], {"unit": "policy", "count": "claims", "exposure": "years"}
+    lazy = dd.read_parquet(tmp_path, columns=names, calculate_divisions=divisions)
+    assert lazy.assign(new=1).optimize().npartitions < lazy.npartitions
+    expected = eb.fit_panel(frame[names], **columns, method="gamma").to_frame()
+    panel = eb.fit_panel(lazy, **columns, method="gamma")
+    for result in (panel.to_frame(), eb.fit_table(lazy, **columns, method="gamma")):
+        assert_same(result.compute().rename_axis(None), expected, rtol=1e-3)
+    for needs_rows in (panel.backtest, lambda: panel.path(0), lambda: panel.rows):
+        with pytest.raises(eb.InputError, match="in memory, and this is the fit of a Dask table"):
+            needs_rows()

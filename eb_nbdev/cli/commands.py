@@ -39,10 +39,10 @@ from ..files.writing import format_of, write_table
 from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.result import inside
-from ..frames.frames import check_free, folded, listed, locate
+from ..frames.frames import check_free, folded, listed, locate, naming
 from ..tables.answers import Analysis, analyse
 from ..tables.events import counted_events
-from ..tables.groups import fit_frame, fit_groups, naming
+from ..tables.groups import fit_frame
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/commands.ipynb #68c0bc1a
@@ -90,7 +90,7 @@ def _estimate_folder(args: Namespace) -> None:
         from eb_nbdev.files.folders import check_new_folder, read_folder, running_on, write_folder
     except ImportError:
         raise InputError("Reading a folder needs Dask: install eb_nbdev[dask]") from None
-    from eb_nbdev.tables.table import tabulate
+    from eb_nbdev.tables.table import add_results
 
     for option in ("save_fit", "categories", "joint", *(each.name for each in fields(Reading))):
         if getattr(args, option):
@@ -99,7 +99,7 @@ def _estimate_folder(args: Namespace) -> None:
     spec, (frame, rows, notices) = spec_of(args), read_folder(args.file)
     warn(notices)
     with running_on(args.scheduler, spec.progress):
-        write_folder(tabulate(frame, spec), args.output, rows)
+        write_folder(add_results(frame, spec), args.output, rows)
 
 # %% ../../nbs/cli/commands.ipynb #09748f7e
 def _fits_in(args: Namespace) -> Any:
@@ -110,7 +110,15 @@ def _fits_in(args: Namespace) -> Any:
                 "--reuse applies a saved fit to a table, but the first file is a saved fit already"
             )
         return load_saved(args.file, args)
-    fits, notices = fit_groups(read_data(args, spec := spec_of(args)).frame, spec)
+    frame = read_data(args, spec := spec_of(args)).frame
+    fits: dict[Any, Any]
+    if spec.unit is None:
+        groups, notices = fit_frame(frame, spec)
+        fits = {group.key: group.fit for group in groups}
+    else:
+        from eb_nbdev.tables.histories import fit_panels
+
+        fits, _, notices = fit_panels(frame, spec)
     warn(notices)
     return fits if spec.by else fits[None]
 

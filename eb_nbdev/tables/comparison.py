@@ -26,9 +26,9 @@ from ..families.names import family_of
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
 from ..fitting.result import inside
-from ..frames.frames import blank, column, like, listed
+from ..frames.frames import as_pandas, blank, like, listed, naming
 from ..priors.components import Mixtures
-from .groups import check_some, complete_rows, fit_frame, members, naming, unit_maker
+from .groups import check_rows, complete_rows, fit_frame, group_rows, unit_reader
 from .spec import Spec
 
 # %% ../../nbs/tables/comparison.ipynb #b9448b00
@@ -92,20 +92,17 @@ def _units_held_out(rows: pd.DataFrame, family: Family, folds: int, rng: np.rand
 def _trial(
     frame: pd.DataFrame, spec: Spec, future: str | None, future_size: str | None, folds: int, seed: Any
 ) -> _Trial:
+    frame = as_pandas(frame, [*spec.required, *spec.by, *listed(future), *listed(future_size)])
     complete = complete_rows(frame, spec)
-    check_some(len(frame), len(complete))
+    check_rows(len(frame), len(complete))
     frame = frame.iloc[complete]
-    units = unit_maker(frame, spec)(np.arange(len(frame)))
+    units = unit_reader(frame, spec)(np.arange(len(frame)))
     data = {_COUNT: units.count, _EXPOSURE: units.exposure, _UNITS: units.frequency.astype(np.int64)}
     family = units.table.family
-    rows = pd.DataFrame(
-        data | {name: column(frame, name).array for name in (*spec.by, *spec.traits)}, frame.index
-    )
+    rows = pd.DataFrame(data | {name: frame[name].array for name in (*spec.by, *spec.traits)}, frame.index)
     if future is not None:
         name = spec.size if future_size is None else future_size
-        return _second_period(
-            rows, family, column(frame, future), units.exposure if name is None else column(frame, name)
-        )
+        return _second_period(rows, family, frame[future], units.exposure if name is None else frame[name])
     if future_size is not None:
         raise InputError("A future exposure needs the future counts that go with it")
     if not isinstance(folds, int | np.integer) or folds < 2:
@@ -121,7 +118,7 @@ Methods = str | Sequence[str | Estimator] | Mapping[str, str | Estimator] | None
 
 def _usual(trial: _Trial, spec: Spec) -> list[str]:
     exposure, plain = trial.rows[_EXPOSURE].to_numpy(), not spec.covariates and not spec.log_exposure
-    equal = all(all_equal(exposure[rows]) for rows in members(trial.rows, spec).values())
+    equal = all(all_equal(exposure[rows]) for rows in group_rows(trial.rows, spec).values())
     methods = ["auto", "npmle", trial.family.words.conjugate] + ["mle"] * (
         trial.family.complete and trial.held_family.complete
     )

@@ -79,12 +79,12 @@ class Spec:
             **{each.name: options[each.name] for each in fields(cls) if each.init and each.name in options}
         )
 
-    @property
+    @cached_property
     def signed(self) -> bool:
         """Whether the rates are effects, which may have either sign and are compared by their differences."""
         return self.family.bounds[0] < 0
 
-    @property
+    @cached_property
     def evidence(self) -> str:
         """The name of the column that tests each unit against the threshold."""
         return "p_value" if self.strict else "prob_below" if self.below else "prob_above"
@@ -94,12 +94,12 @@ class Spec:
         pairs = zip(self.by, key if len(self.by) > 1 else [key], strict=False)
         return ", ".join(f"{name} {'(blank)' if value is None else value}" for name, value in pairs)
 
-    @property
+    @cached_property
     def value(self) -> str | None:
         """The column of counts, successes or estimates."""
         return self.count if self.estimate is None else self.estimate
 
-    @property
+    @cached_property
     def size(self) -> str | None:
         """The column of exposures, trials or standard errors."""
         size: str | None = family_of(self.exposure, self.trials, self.se)[1]
@@ -110,7 +110,7 @@ class Spec:
         """The options that name the value and the size."""
         return {name: getattr(self, name) for name in ("count", "exposure", "trials", "estimate", "se")}
 
-    @property
+    @cached_property
     def earlier(self) -> list[Any]:
         """The fits to reuse, as a list."""
         return (
@@ -124,19 +124,19 @@ class Spec:
         """The covariates that the fits to reuse need, and whether each is a category."""
         return {name: kind for fit in self.earlier for name, kind in _needs(fit).items()}
 
-    @property
+    @cached_property
     def traits(self) -> list[str]:
         """The columns to read as covariates: those that were named, or else those that the fits to reuse need."""
         of_panels = (name for fit in self.earlier if self.unit is not None for name in fit.columns.covariates)
         return list(self.covariates or dict.fromkeys([*self.reused_covariates, *of_panels]))
 
-    @property
+    @cached_property
     def required(self) -> list[str]:
         """The columns in which a row must have a value to be fitted."""
         named = (self.value, self.size, self.frequency, self.unit, self.period, *self.traits)
         return [name for name in named if name is not None]
 
-    @property
+    @cached_property
     def needed(self) -> list[str]:
         """Every column that the job reads."""
         return [*self.required, *self.by, *([self.predict] if isinstance(self.predict, str) else [])]
