@@ -38,8 +38,9 @@ from ..files.reading import Reading
 from ..files.writing import format_of, write_table
 from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
+from ..fitting.fit import naming
 from ..fitting.result import inside
-from ..frames.frames import check_free, folded, listed, locate, naming
+from ..frames.frames import check_free, folded, listed, locate
 from ..tables.answers import Analysis, analyse
 from ..tables.events import counted_events
 from ..tables.groups import fit_frame

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .frames import as_pandas, beside, locate, naming
+from ..fitting.fit import naming
+from .frames import as_pandas, beside, locate
 
 # %% ../../nbs/frames/partitions.ipynb #3c0fc835
 Task = Callable[..., Any]

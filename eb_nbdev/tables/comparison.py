@@ -24,9 +24,10 @@ from ..estimators.protocol import Estimator
 from ..families.family import Family
 from ..families.names import family_of
 from ..families.poisson import POISSON
+from ..fitting.fit import naming
 from ..fitting.fitted import Fitted
 from ..fitting.result import inside
-from ..frames.frames import as_pandas, blank, like, listed, naming
+from ..frames.frames import as_pandas, blank, like, listed
 from ..priors.components import Mixtures
 from .groups import check_rows, complete_rows, fit_frame, group_rows, unit_reader
 from .spec import Spec
