@@ -7,7 +7,6 @@ __all__ = ['log_evidence', 'BinomialFit', 'fit']
 
 # %% ../nbs/binomial.ipynb #0dc707d9
 from dataclasses import dataclass, field
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -15,57 +14,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from .base.checks import Floats
-from .base.errors import InputError, reject_rows
+from .base.checks import index_of
+from .base.errors import InputError
 from .base.notices import Notice, warn
-from .covariates.model import Model
-from .covariates.units import units_of
-from .estimators.conjugate import most_likely_kernels
-from .estimators.protocol import Estimate
+from .covariates.units import Units, units_of
+from .estimators.gamma import Beta
 from .families.binomial import BINOMIAL
-from .families.counts import tabulate
-from .fitting.fitted import Fitted
+from .families.counts import Counts
+from .fitting.fit import fit_samples
 from .fitting.result import Fit
-from .priors.bayes import updated
-from .priors.mixture import Prior, make_prior
-from .priors.posterior import Posterior
 
 # %% ../nbs/binomial.ipynb #59d5286f
-def _whole_numbers(name: str, values: Any, labels: Any) -> Floats:
-    try:
-        raw = np.atleast_1d(np.asarray(values))
-    except ValueError:
-        raise InputError(f"{name} must hold one number for each group") from None
-    if raw.ndim != 1 or not len(raw):
-        raise InputError(f"{name} must hold one number for each group, got shape {raw.shape}")
-    if raw.dtype.kind not in "biufOU":
-        raise InputError(f"{name} must be whole numbers, got {raw.dtype}")
-    numbers: Floats = pd.to_numeric(pd.Series(raw), errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    good = (numbers >= 0) & (numbers <= 2**53) & (numbers == np.floor(numbers))
-    reject_rows(~good, raw, f"{name} must be whole numbers from 0 to 2^53", labels)
-    return numbers
-
-# %% ../nbs/binomial.ipynb #41067713
-def _check(successes: ArrayLike, trials: ArrayLike) -> tuple[Floats, Floats, Any]:
-    """The successes and trials as equally long arrays, and the index of whichever is a Series."""
-    given: list[Any] = [successes, trials]
-    indexes = [values.index if isinstance(values, pd.Series) else None for values in given]
-    if indexes[0] is not None and indexes[1] is not None and not indexes[0].equals(indexes[1]):
-        raise InputError("successes and trials are Series with different indexes; align them first")
-    index = indexes[1] if indexes[0] is None else indexes[0]
-    wins = _whole_numbers("successes", successes, indexes[0])
-    tries = _whole_numbers("trials", trials, indexes[1])
-    if np.ndim(trials) == 0:
-        tries = np.full(len(wins), tries[0])
-    if len(wins) != len(tries):
-        raise InputError(f"successes and trials must be equally long, got {len(wins)} and {len(tries)}")
-    reject_rows(wins > tries, wins.astype(np.int64), "successes must not exceed trials", index)
-    return wins, tries, index
-
-
-def _check_between(name: str, value: Any, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low < float(value) < high:
-        raise InputError(f"{name} must be a number strictly between {low:g} and {high:g}, got {value!r}")
+def _groups(successes: Any, trials: Any, *, partial: bool = False) -> Units:
+    successes = [successes] if isinstance(successes, Real) or getattr(successes, "ndim", 1) == 0 else successes
+    index = index_of(trials if index_of(successes) is None else successes)
+    return units_of(successes, trials, family=BINOMIAL, partial=partial, index=index)
 
 # %% ../nbs/binomial.ipynb #d0462d14
 def log_evidence(
@@ -80,24 +43,32 @@ def log_evidence(
         beta: Its second, which counts as failures.
         ordered: Whether to give the probability of one particular sequence of outcomes, and not of their count.
     """
-    _check_between("alpha", alpha, 0, np.inf)
-    _check_between("beta", beta, 0, np.inf)
-    wins, tries, _ = _check(successes, trials)
+    if not all(isinstance(shape, Real) and 0 < shape < np.inf for shape in (alpha, beta)):
+        raise InputError(f"alpha and beta must be positive numbers, but are {alpha!r} and {beta!r}")
+    groups = _groups(successes, trials, partial=True)
+    wins, tries = groups.count, groups.exposure
     rarer = wins if alpha <= beta else tries - wins  # a mean near 1 would lose digits
     logs = BINOMIAL.log_likelihood(rarer, tries, min(alpha, beta) / (alpha + beta), 1 / (alpha + beta))
     if ordered:
         logs = logs - BINOMIAL.log_likelihood(rarer, tries, 0.5) - tries * np.log(2)
     return float(logs.sum())
 
-# %% ../nbs/binomial.ipynb #1a1120b5
+# %% ../nbs/binomial.ipynb #de505e31
 @dataclass(frozen=True, eq=False)
-class _BetaPrior:
+class BinomialFit:
+    """A beta prior chosen by evidence, and each group's posterior. Made by `fit`.
+
+    Attributes:
+        prior_mean: The prior's mean proportion.
+        strength: The number of trials that the prior is worth; infinite if it is a single point.
+        log_evidence: The log marginal likelihood of the groups under that prior.
+        latest: The same result as an ordinary `Fit`, which `ranks`, `discoveries` and `report` use.
+    """
+
     prior_mean: float
     strength: float
     log_evidence: float
-    _successes: Floats = field(repr=False)
-    _trials: Floats = field(repr=False)
-    _index: Any = field(repr=False)
+    latest: Fit = field(repr=False)
 
     @property
     def alpha(self) -> float:
@@ -109,35 +80,16 @@ class _BetaPrior:
         """The prior's second parameter."""
         return (1 - self.prior_mean) * self.strength if self.prior_mean < 1 else 0.0
 
-    @cached_property
-    def _prior(self) -> Prior:
-        return make_prior(
-            np.ones(1), np.array([self.prior_mean]), np.array([1 / self.strength]), family=BINOMIAL
-        )
-
-    @cached_property
-    def _posterior(self) -> Posterior:
-        parts = self._prior.weights, self._prior.means, self._prior.dispersions
-        return updated(parts, self._successes, self._trials, BINOMIAL)
-
-    def _labelled(self, values: Floats, name: str) -> Any:
-        return (
-            values.copy()
-            if self._index is None
-            else pd.Series(values, index=self._index, name=name, copy=True)
-        )
-
-# %% ../nbs/binomial.ipynb #88a82215
-class _Proportions(_BetaPrior):
     @property
     def mean(self) -> Any:
         """Each group's posterior mean, which is also the chance that its next trial succeeds."""
-        return self._labelled(self._posterior.mean, "mean")
+        mean = self.latest.mean
+        return mean.rename("mean") if isinstance(mean, pd.Series) else mean
 
     @property
     def sd(self) -> Any:
         """Each group's posterior sd."""
-        return self._labelled(self._posterior.sd, "sd")
+        return self.latest.sd
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of each group's equal-tailed posterior interval.
@@ -145,9 +97,7 @@ class _Proportions(_BetaPrior):
         Args:
             level: The probability that an interval holds its group's proportion.
         """
-        _check_between("level", level, 0, 1)
-        lower, upper = self._posterior.quantile((1 - level) / 2), self._posterior.quantile((1 + level) / 2)
-        return self._labelled(lower, "lower"), self._labelled(upper, "upper")
+        return self.latest.interval(level)
 
     def prob_above(self, threshold: float) -> Any:
         """The posterior probability that each group's proportion exceeds `threshold`.
@@ -155,18 +105,7 @@ class _Proportions(_BetaPrior):
         Args:
             threshold: A proportion.
         """
-        _check_between("threshold", threshold, -np.inf, np.inf)
-        return self._labelled(self._posterior.prob_above(threshold), "prob_above")
-
-# %% ../nbs/binomial.ipynb #de505e31
-class BinomialFit(_Proportions):
-    """A beta prior chosen by evidence, and each group's posterior. Made by `fit`.
-
-    Attributes:
-        prior_mean: The prior's mean proportion.
-        strength: The number of trials that the prior is worth; infinite if it is a single point.
-        log_evidence: The log marginal likelihood of the groups under that prior.
-    """
+        return self.latest.prob_above(threshold)
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """One row for each group: its data, posterior mean, sd and interval.
@@ -174,25 +113,18 @@ class BinomialFit(_Proportions):
         Args:
             level: The probability that an interval holds its group's proportion.
         """
+        data = pd.DataFrame({"successes": self.latest.counts, "trials": self.latest.exposure}, dtype=np.int64)
         lower, upper = self.interval(level)
-        data = {"successes": self._successes.astype(np.int64), "trials": self._trials.astype(np.int64)}
-        results = {"mean": self.mean, "sd": self.sd, "lower": lower, "upper": upper}
-        return pd.DataFrame(data | {name: np.asarray(each) for name, each in results.items()}, self._index)
-
-    @cached_property
-    def latest(self) -> Fit:
-        """The same result as an ordinary `Fit`, which `ranks`, `discoveries` and `report` use."""
-        units = units_of(self._labelled(self._successes, "successes"), self._trials, family=BINOMIAL)
-        estimate = Estimate(prior=self._prior, method="beta")
-        return Fit(Fitted(Model(estimate=estimate, pooled_rate=units.table.pooled_rate), units))
+        return data.assign(mean=self.mean, sd=self.sd, lower=lower, upper=upper)
 
 # %% ../nbs/binomial.ipynb #248b2af6
-def _limits(wins: Floats, tries: Floats, dispersion: float) -> list[Notice]:
+def _limits(rows: Counts, dispersion: float) -> list[Notice]:
+    wins, tries = rows.count, rows.exposure
     if dispersion:
         text = "Every group is all successes or all failures: nothing is shrunk, and intervals have no width"
         return [] if (wins * (tries - wins)).any() else [Notice("all-or-nothing", text)]
     cause = "The groups differ no more than chance would make them"
-    if np.count_nonzero(tries) == 1:
+    if rows.n == 1:
         cause = "There is only one group with trials, so nothing to pool"
     elif tries.max() == 1:
         cause = "No group has two trials, so the data cannot show that the groups differ"
@@ -210,11 +142,10 @@ def fit(successes: ArrayLike, trials: ArrayLike) -> BinomialFit:
         successes: The successes in each group.
         trials: The trials in each group, or one number for all. A group with none gets the prior.
     """
-    wins, tries, index = _check(successes, trials)
-    if not tries.any():
-        raise InputError("No group has any trials, so there is nothing to learn a prior from")
-    rows = tabulate(wins, tries, None, BINOMIAL)[0].observed()
-    ((mean, dispersion),) = most_likely_kernels([rows])
-    warn(_limits(wins, tries, dispersion))
+    groups = _groups(successes, trials)
+    (result,) = fit_samples([groups], Beta())
+    assert result.prior is not None
+    rows, mean, dispersion = groups.table.observed(), result.prior.mean, float(result.prior.dispersions[0])
+    warn(_limits(rows, dispersion))
     evidence = float(rows.frequency @ BINOMIAL.log_likelihood(rows.count, rows.exposure, mean, dispersion))
-    return BinomialFit(mean, 1 / dispersion if dispersion else np.inf, evidence, wins, tries, index)
+    return BinomialFit(mean, 1 / dispersion if dispersion else np.inf, evidence, result)

@@ -96,13 +96,13 @@ def test_all_or_nothing_groups_are_not_shrunk():
     [
         ([0.5, -1, np.nan, 3.0], 5, "row 0 has 0.5, row 1 has -1.0, row 2 has nan$"),
         (pd.Series([1, None], index=["a", "b"], dtype="Int64"), 5, "row b has"),
-        ([1, 2], [3, np.inf], "trials .* row 1 has inf"),
+        ([1, 2], [3, np.inf], "Trials .* row 1 has inf"),
         ([1, "two"], 5, "row 1 has 'two'"),
-        ([1, 7], [3, 5], "exceed trials: row 1 has 7"),
-        ([1, 2, 3], [5, 5], "3 and 2"),
+        ([1, 7], [3, 5], "exceed the trials: row 1 has 7"),
+        ([1, 2, 3], [5, 5], "3 counts, but got 2"),
         ([[1, 2]], 5, "shape"),
-        ([], [], "shape"),
-        ([0, 0], 0, "No group has any trials"),
+        ([], [], "no counts"),
+        ([0, 0], 0, "Nothing was observed"),
         (pd.Series([1, 2]), pd.Series([5, 5], index=[1, 0]), "different indexes"),
     ],
 )

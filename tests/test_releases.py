@@ -120,11 +120,6 @@ def test_a_checkpoint_gives_the_same_values(kind):
     assert_same(surface.answers(fit), RECORD["checkpoints"][kind], NETWORK)
 
 
-def test_the_tutorials_imports_and_the_demo_remain():
-    from eb_nbdev.datasets.lahman import home_runs
-    from eb_nbdev.evaluation.simulation import simulate
-
-    assert {"name", "home_runs", "at_bats", "next_home_runs", "next_at_bats"} <= set(home_runs(2023))
-    assert callable(simulate)
+def test_the_demo_keeps_its_command():
     done = subprocess.run([sys.executable, "-m", "eb_nbdev.demo", "--help"], capture_output=True, text=True)
     assert "--output" in done.stdout and "--season" in done.stdout

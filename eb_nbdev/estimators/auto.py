@@ -75,10 +75,7 @@ def _mixed(family: Family, weights: Floats, means: Floats, dispersions: Floats) 
 
 def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
     kernels = np.column_stack([output, [_A_TRACE / table.n, *_wide_kernel(table, grid, output)]])
-    weights, means, dispersions = kernels[:, kernels[0] * table.n > _NOTHING]
-    if is_signed(table.family) or is_capped(table.family):
-        return _mixed(table.family, weights, means, dispersions)
-    return make_prior(weights, means, dispersions, family=table.family)  # a grid of rates repeats no kernel
+    return _mixed(table.family, *kernels[:, kernels[0] * table.n > _NOTHING])
 
 # %% ../../nbs/estimators/auto.ipynb #b367a90f
 _SMOOTH, _SHARP = 0.75, 0.95

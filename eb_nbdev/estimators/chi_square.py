@@ -14,8 +14,7 @@ import numpy as np
 from scipy import special
 
 from ..base.checks import Floats, largest
-from .shortfall import quick_fits
-from .stacks import Stack, marginals, stacks
+from .stacks import marginals, stacks
 from .truncated import window_on
 from ..families.bins import EXACT_BELOW
 from ..families.counts import Counts
@@ -119,21 +118,11 @@ def chi_square(prior: Prior, rows: Counts) -> ChiSquare:
     return _of_counts(prior, rows) if rows.family.base == POISSON else _of_common_trials(prior, rows)
 
 # %% ../../nbs/estimators/chi_square.ipynb #10cc96b0
-def _stacked(stack: Stack, chances: Floats, tables: Sequence[Counts]) -> dict[int, ChiSquare]:
+def chi_squares(priors: Sequence[Prior], tables: Sequence[Counts]) -> list[ChiSquare]:
+    """Each table's statistic."""
     found = {}
-    for number, observed, chance in zip(stack.numbers, stack.frequency, chances, strict=True):
-        n, end = tables[number].n, int(tables[number].count[-1]) + 1
-        found[number] = _pearson(observed[:end], n * chance[:end], n)
-    return found
-
-
-def chi_squares(priors: Sequence[Prior], tables: Sequence[Counts]) -> tuple[list[ChiSquare], set[int]]:
-    """Each table's statistic, and the numbers of those for which some prior is known to fit."""
-    found: dict[int, ChiSquare] = {}
-    explained: set[int] = set()
     for stack in stacks(tables, 2):
-        found |= _stacked(stack, marginals(stack, priors), tables)
-        if any(found[number].beyond(*SUSPECT) for number in stack.numbers):
-            others = _stacked(stack, quick_fits(stack)[0], tables)
-            explained |= {number for number, other in others.items() if not other.beyond(*SUSPECT)}
-    return [found.get(at) or chi_square(priors[at], rows) for at, rows in enumerate(tables)], explained
+        for at, observed, chance in zip(stack.numbers, stack.frequency, marginals(stack, priors), strict=True):
+            n, end = tables[at].n, int(tables[at].count[-1]) + 1
+            found[at] = _pearson(observed[:end], n * chance[:end], n)
+    return [found.get(at) or chi_square(priors[at], rows) for at, rows in enumerate(tables)]

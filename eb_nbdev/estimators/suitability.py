@@ -45,13 +45,13 @@ def _poor_prior(evidence: str) -> list[Notice]:
     return [Notice("poor-fit", f"{text} ({evidence})")]
 
 # %% ../../nbs/estimators/suitability.ipynb #3e3d8423
-def misfit(prior: Prior, rows: Counts, found: ChiSquare, explained: bool = False) -> list[Notice]:
-    """The notice, if any, that this statistic calls for. `explained` says that some prior is known to fit."""
+def misfit(prior: Prior, rows: Counts, found: ChiSquare) -> list[Notice]:
+    """The notice, if any, that this statistic calls for."""
     suspect, rigid = found.beyond(*SUSPECT), len(prior.means) == 1 and not rows.equally_exposed
     if not (suspect or rigid):
         return []
     few = binned(rows)
-    best = benchmark_of(few) if rigid or (suspect and not explained) else None
+    best = benchmark_of(few)
     shortfall = best.log_likelihood - log_likelihood(prior, few) if best and rigid else 0.0
     unlikely = best is not None and shortfall > 2 * best.allowance
     if (suspect or unlikely) and (notices := _no_prior_fits(rows, best)):
@@ -134,10 +134,9 @@ def check_suitability(
     """For each fitted prior and its table, the statistics of the checks and notices of what they found."""
     tables, results = [table.observed() for table in tables], []
     priors = list(map(_shortened, priors, tables))
-    squares, explained = chi_squares(priors, tables)
-    for number, (prior, rows, found) in enumerate(zip(priors, tables, squares, strict=True)):
+    for prior, rows, found in zip(priors, tables, chi_squares(priors, tables), strict=True):
         z = exposure_trend(prior, rows)
         statistics = {"chi_square_per_bin": found.statistic / found.bins} if found.bins else {}
-        notices = _unidentified(rows) + (_trend(z, rows) or misfit(prior, rows, found, number in explained))
+        notices = _unidentified(rows) + (_trend(z, rows) or misfit(prior, rows, found))
         results.append((statistics | ({"exposure_z": z} if rows.family.complete else {}), notices))
     return results

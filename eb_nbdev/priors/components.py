@@ -24,7 +24,9 @@ NEGLIGIBLE = 1e-14  # a weight that could not change a sum of weights in double 
 
 
 @dataclass(frozen=True, eq=False)
-class _Ragged:
+class Mixtures:
+    """Distributions of a rate, as one list of kernels; row i has those from `start[i]` to `start[i + 1]`."""
+
     start: Indices
     weight: Floats
     location: Floats
@@ -52,10 +54,6 @@ class _Ragged:
     def average(self, values: Any) -> Floats:
         """From a value for each kernel to its weighted average in each row."""
         return np.add.reduceat(self.weight * values, self.start[:-1])
-
-# %% ../../nbs/priors/components.ipynb #7a9be62d
-class Mixtures(_Ragged):
-    """Distributions of a rate, as one list of kernels; row i has those from `start[i]` to `start[i + 1]`."""
 
     @classmethod
     def from_dense(

@@ -6,6 +6,7 @@
 __all__ = ['MOST_COUNTS', 'Kind', 'Prior', 'make_prior', 'posterior_of', 'DiscretePrior', 'GammaPrior']
 
 # %% ../../nbs/priors/mixture.ipynb #22d46c7d
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -22,12 +23,60 @@ from .bayes import updated
 from .components import Mixtures, tail
 from .posterior import Given, Posterior
 
-# %% ../../nbs/priors/mixture.ipynb #5579196d
-class _Rates:
+# %% ../../nbs/priors/mixture.ipynb #afb76824
+def _checked(values: ArrayLike, name: str, size: int, bounds: tuple[float, float] = (0, np.inf)) -> Floats:
+    array = np.asarray(values, float)
+    if array.shape != (size,) or not size:
+        raise InputError(
+            f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
+        )
+    within = {(0.0, np.inf): ", zero or more", (0.0, 1.0): ", from 0 to 1"}.get(bounds, "")
+    reject_rows(
+        ~np.isfinite(array) | (array < bounds[0]) | (array > bounds[1]),
+        array,
+        f"A prior's {name} must be finite{within}",
+    )
+    return array
+
+
+def _arrange(prior: "Prior", weights: Floats, means: Floats, dispersions: Floats) -> None:
+    if not (total := weights.sum()) > 0:
+        raise InputError("A prior needs a positive weight")
+    order, weights = means.argsort(kind="stable"), weights / total
+    order = order[weights[order] > 0]
+    prior.weights, prior.means = weights[order], means[order]
+    # A gamma at 0 is an atom.
+    prior.dispersions = dispersions[order] * (prior.family.variance(prior.means, 1.0) > 0)
+
+# %% ../../nbs/priors/mixture.ipynb #0b7d76fa
+MOST_COUNTS = 10**7  # that `mmse` will sum over, which takes about a minute
+
+
+class Prior:
+    """A distribution of rates: a mixture of kernels, of which those with dispersion 0 are atoms.
+
+    Args:
+        weights: Each kernel's weight; they are scaled to add up to one.
+        means: Each kernel's mean rate.
+        dispersions: Each kernel's squared coefficient of variation, which is one over a gamma's shape. For a beta
+            kernel it is one over the sum of its shapes, and for a normal kernel its variance.
+        family: `"poisson"` for gamma kernels, `"binomial"` for beta kernels, or `"normal"`.
+    """
+
     weights: Floats
     means: Floats
     dispersions: Floats
     family: Family = POISSON
+
+    def __init__(
+        self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike, family: str = "poisson"
+    ) -> None:
+        size, self.family = np.size(means), family_named(family)
+        mean = _checked(means, "means", size, self.family.bounds)
+        _arrange(self, _checked(weights, "weights", size), mean, _checked(dispersions, "dispersions", size))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(mean={self.mean:.4g}, sd={self.sd:.4g}, components={len(self.means)})"
 
     @property
     def _mixture(self) -> Mixtures:
@@ -54,9 +103,7 @@ class _Rates:
         """
         at = np.asarray(rate, float)
         copies = Given(self._mixture).take(np.zeros(at.size, int))
-        return copies.ask(lambda rates, each: tail(rates, each, upper=False), at.ravel()).reshape(at.shape)[
-            ()
-        ]
+        return copies.ask(partial(tail, upper=False), at.ravel()).reshape(at.shape)[()]
 
     def quantile(self, q: float) -> float:
         """The least rate at which `cdf` reaches `q`.
@@ -66,8 +113,6 @@ class _Rates:
         """
         return float(quantiles.quantile(self._mixture, check_probability(q, "q"))[0])
 
-# %% ../../nbs/priors/mixture.ipynb #5ed10163
-class _Counts(_Rates):
     def posterior(self, count: ArrayLike, exposure: ArrayLike = 1.0) -> Posterior:
         """The posterior of the rate, for each count and its exposure.
 
@@ -102,75 +147,6 @@ class _Counts(_Rates):
         """
         return np.exp(self.log_marginal(count, exposure))
 
-# %% ../../nbs/priors/mixture.ipynb #b9277897
-MOST_COUNTS = 10**7  # that `mmse` will sum over, which takes about a minute
-
-
-def _mmse(prior: _Counts, rates: Mixtures, exposure: float) -> float:
-    family = prior.family
-    size = np.asarray(family.read([0], [exposure], None)[1])
-    if len(prior.means) == 1:  # the posterior mean is a straight line, whose error is known
-        variance, noise = prior.sd**2, float(family.noise(prior.mean, prior.sd**2))
-        return variance and variance * noise / (noise + float(size[0]) * variance)
-    low, high = (quantiles.count_quantile(rates, q, size)[0] for q in (1e-14, 1 - 1e-14))
-    step = 1 if family.whole else size[0] ** 0.5 / 4  # a quarter of the noise
-    if high - low > MOST_COUNTS * step:
-        raise InputError(
-            f"mmse sums over the possible counts, and this prior has {(high - low) / step:.2g}: over 1e7"
-        )
-    count = np.arange(low, high + step, step)
-    posterior = updated(
-        (prior.weights, prior.means, prior.dispersions), count, size.repeat(len(count)), family
-    )
-    return float(np.average(posterior.sd**2, weights=np.exp(posterior.log_marginal)))
-
-# %% ../../nbs/priors/mixture.ipynb #afb76824
-def _checked(values: ArrayLike, name: str, size: int, bounds: tuple[float, float] = (0, np.inf)) -> Floats:
-    array = np.asarray(values, float)
-    if array.shape != (size,) or not size:
-        raise InputError(
-            f"A prior needs one or more components and {size} {name}, but got shape {array.shape}"
-        )
-    within = {(0.0, np.inf): ", zero or more", (0.0, 1.0): ", from 0 to 1"}.get(bounds, "")
-    reject_rows(
-        ~np.isfinite(array) | (array < bounds[0]) | (array > bounds[1]),
-        array,
-        f"A prior's {name} must be finite{within}",
-    )
-    return array
-
-
-def _arrange(prior: _Rates, weights: Floats, means: Floats, dispersions: Floats) -> None:
-    if not (total := weights.sum()) > 0:
-        raise InputError("A prior needs a positive weight")
-    order, weights = means.argsort(kind="stable"), weights / total
-    order = order[weights[order] > 0]
-    prior.weights, prior.means = weights[order], means[order]
-    # A gamma at 0 is an atom.
-    prior.dispersions = dispersions[order] * (prior.family.variance(prior.means, 1.0) > 0)
-
-# %% ../../nbs/priors/mixture.ipynb #0b7d76fa
-class Prior(_Counts):
-    """A distribution of rates: a mixture of kernels, of which those with dispersion 0 are atoms.
-
-    Args:
-        weights: Each kernel's weight; they are scaled to add up to one.
-        means: Each kernel's mean rate.
-        dispersions: Each kernel's squared coefficient of variation, which is one over a gamma's shape. For a beta
-            kernel it is one over the sum of its shapes, and for a normal kernel its variance.
-        family: `"poisson"` for gamma kernels, `"binomial"` for beta kernels, or `"normal"`.
-    """
-
-    def __init__(
-        self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike, family: str = "poisson"
-    ) -> None:
-        size, self.family = np.size(means), family_named(family)
-        mean = _checked(means, "means", size, self.family.bounds)
-        _arrange(self, _checked(weights, "weights", size), mean, _checked(dispersions, "dispersions", size))
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(mean={self.mean:.4g}, sd={self.sd:.4g}, components={len(self.means)})"
-
     def sample(self, n: int, rng: np.random.Generator | int) -> Floats:
         """Rates drawn from the prior.
 
@@ -188,7 +164,22 @@ class Prior(_Counts):
         Args:
             exposure: The exposure of every unit: its trials or its standard error, in those families.
         """
-        return _mmse(self, self._mixture, exposure)
+        family = self.family
+        size = np.asarray(family.read([0], [exposure], None)[1])
+        if len(self.means) == 1:  # the posterior mean is a straight line, whose error is known
+            variance, noise = self.sd**2, float(family.noise(self.mean, self.sd**2))
+            return variance and variance * noise / (noise + float(size[0]) * variance)
+        low, high = (quantiles.count_quantile(self._mixture, q, size)[0] for q in (1e-14, 1 - 1e-14))
+        step = 1 if family.whole else size[0] ** 0.5 / 4  # a quarter of the noise
+        if high - low > MOST_COUNTS * step:
+            raise InputError(
+                f"mmse sums over the possible counts, and this prior has {(high - low) / step:.2g}: over 1e7"
+            )
+        count = np.arange(low, high + step, step)
+        posterior = updated(
+            (self.weights, self.means, self.dispersions), count, size.repeat(len(count)), family
+        )
+        return float(np.average(posterior.sd**2, weights=np.exp(posterior.log_marginal)))
 
 # %% ../../nbs/priors/mixture.ipynb #4991eebf
 Kind = TypeVar("Kind", bound=Prior)

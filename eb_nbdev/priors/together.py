@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..base.checks import Floats
 from ..base.threads import side_by_side
-from .bayes import Parts, Plain, moved, plain_case, surviving
+from .bayes import Parts, Updated, moved, surviving
 from .components import Mixtures, joined
 from .posterior import BLOCK, SUMMARY, Posterior, Shared, summary_of
 
@@ -27,34 +27,32 @@ def common_kernels(priors: Sequence[Parts]) -> Parts:
     return table.astype(float).reshape(len(priors), -1), distinct.real, distinct.imag
 
 # %% ../../nbs/priors/together.ipynb #54560ec6
-def _sharing(cases: Sequence[Plain]) -> Mixtures | None:
+def _sharing(posteriors: Sequence[Posterior]) -> Mixtures | None:
     """The posteriors of all their rows, or None if they have too little in common."""
-    _, _, exposure, family = cases[0]
-    if not family.whole or any((case.exposure, case.family) != (exposure, family) for case in cases):
+    cases = [each for each in posteriors if isinstance(each, Updated) and len(each)]
+    priors = [case.prior for case in cases if not callable(case.prior)]
+    if len(priors) < len(posteriors):
         return None
-    weights, means, dispersions = common_kernels([case.prior for case in cases])
+    exposure, family = cases[0].exposure[0], cases[0].family
+    if not family.whole or any(case.family != family or (case.exposure != exposure).any() for case in cases):
+        return None
+    weights, means, dispersions = common_kernels(priors)
     if weights.size > 3 * np.count_nonzero(weights):
         return None
-    count = np.concatenate([case.counts for case in cases])
+    count = np.concatenate([case.count for case in cases])
     values, row = np.unique(count, return_inverse=True)
     logs = family.log_likelihood(values[:, None], exposure, means, dispersions)[row]
     with np.errstate(divide="ignore"):
-        logs += np.log(weights).repeat([len(case.counts) for case in cases], axis=0)
+        logs += np.log(weights).repeat([len(case) for case in cases], axis=0)
     return moved(surviving(logs, means, dispersions, family), count, exposure)
 
 # %% ../../nbs/priors/together.ipynb #29de2d87
-def _mixtures(posteriors: Sequence[Posterior]) -> Mixtures:
-    cases = [case for each in posteriors if (case := plain_case(each))]
-    if len(cases) == len(posteriors) and (rates := _sharing(cases)):
-        return rates
-    return joined([each.mixtures(np.arange(len(each))) for each in posteriors])
-
-
 def _summaries(posteriors: Sequence[Posterior], level: float) -> list[Floats]:
     """Each posterior's columns, as the rows of an array."""
     if len(posteriors) == 1:
         return [np.array(list(posteriors[0].summary(level).values()))]
-    answers = np.array(summary_of(_mixtures(posteriors), level))
+    rates = _sharing(posteriors) or joined([each.mixtures(np.arange(len(each))) for each in posteriors])
+    answers = np.array(summary_of(rates, level))
     return np.split(answers, np.cumsum([*map(len, posteriors)])[:-1], axis=1)
 
 # %% ../../nbs/priors/together.ipynb #ff34382b
