@@ -13,9 +13,8 @@ from scipy import sparse, special, stats
 import eb_nbdev as eb
 from eb_nbdev.covariates.design import design_of
 from eb_nbdev.covariates.elimination import Block
-from eb_nbdev.covariates.evidence import Measured, left_out, regress, regress_normal
+from eb_nbdev.covariates.evidence import Events, Measured, left_out, regress
 from eb_nbdev.covariates.units import units_of
-from eb_nbdev.families.links import Events
 from eb_nbdev.fitting.result import inside
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
@@ -64,13 +63,14 @@ def test_leaving_a_row_out_equals_fitting_without_it():
     assert_allclose(np.array(quick)[:, :1], slow)
 
 
-def test_a_large_block_with_a_sparse_precision_agrees_with_the_dense_solution():
+def test_a_large_block_with_a_sparse_precision_agrees_with_the_dense_solution(monkeypatch):
     rng, size = np.random.default_rng(0), 500
     steps = sparse.eye_array(size, format="csr") - 0.95 * sparse.eye_array(size, k=-1, format="csr")
     X, blocks = indicators(rng, 3000, size), [Block("path", size, root=steps)]
     y = X @ np.linalg.solve(steps.toarray(), rng.normal(0, 0.3, size)) + rng.normal(size=3000)
     drawn = regress(X, blocks, Measured(y, np.ones(3000)), spread=0)
-    exact = regress_normal(sparse.csr_array(X.T @ X), X.T @ y, blocks)
+    monkeypatch.setattr("eb_nbdev.covariates.elimination.LARGEST_CORE", size)
+    exact = regress(X, blocks, Measured(y, np.ones(3000)), spread=0)
     assert_allclose(drawn.variances["path"], exact.variances["path"], rtol=0.05)
     assert_allclose(drawn.coefficients, exact.coefficients, atol=0.03)
     assert_allclose(drawn.covariance.diagonal.mean(), exact.covariance.diagonal.mean(), rtol=0.05)

@@ -17,7 +17,7 @@ from ..base.checks import Floats, tails
 from .design import Design
 from .evidence import Regression
 from ..families.family import Family
-from ..families.links import Link, link_of
+from ..families.links import Link
 from ..families.poisson import POISSON
 
 # %% ../../nbs/covariates/effects.ipynb #a657378b
@@ -46,7 +46,7 @@ def effects_of(
     design: Design, regression: Regression, level: float = 0.9, family: Family = POISSON
 ) -> dict[str, pd.DataFrame]:
     """For each covariate, the `factor` of each `value`, between `lower` and `upper` with probability `level`."""
-    middle, shown = ("factor", np.exp) if link_of(family).multiplies else ("shift", np.positive)
+    middle, shown = ("factor", np.exp) if family.link.multiplies else ("shift", np.positive)
     z = dict(zip((middle, "lower", "upper"), special.ndtri([0.5, *tails(level)]), strict=True))
     with np.errstate(over="ignore"):
         return {
@@ -151,7 +151,7 @@ def about_category(name: str, found: pd.DataFrame, link: Link) -> str:
 
 def findings_of(design: Design, regression: Regression, family: Family = POISSON) -> list[str]:
     """A sentence about each covariate that was not left out."""
-    sentences, link = [], link_of(family)
+    sentences, link = [], family.link
     for name, found in log_effects(design, regression).items():
         widespread = regression.effective.get(f"levels of {name}", 0) ** 2 > 8 * len(found)
         if widespread or (found.effect.abs() > CLEAR * found.se).any():

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['LOG_EXPOSURE', 'ROUND_ABOVE', 'WIDTH_STEP', 'CENTRE_STEP', 'NOTHING_LEFT', 'MODELS', 'traits_of', 'events_of',
-           'standardised_by', 'shifted', 'row_hashes', 'checksum_of', 'usual', 'Shapes', 'on_lattice', 'posterior_with',
-           'Regressed', 'regressed', 'Covariates', 'reviewed', 'excused', 'fixed_baselines', 'FixedRegression']
+           'standardised_by', 'row_hashes', 'checksum_of', 'usual_widths', 'Shapes', 'on_lattice', 'posterior_with',
+           'Regressed', 'regress_units', 'Covariates', 'recheck_trend', 'excuse_misfit', 'fixed_baselines',
+           'FixedRegression']
 
 # %% ../../nbs/covariates/regression.ipynb #1d289dc8
 from collections.abc import Mapping, Sequence
@@ -25,15 +26,15 @@ from eb_nbdev.covariates.baselines import (
     Baselines,
     Rows,
     baselines_record,
-    check_restored,
-    doubts,
     learn_baselines,
+    regression_notices,
     restore_baselines,
 )
+from .consistency import check_array
 from .design import Category, Design, checked_columns
 from .effects import coefficient_frame, coefficients_of, effects_of, findings_of, terms
 from .elimination import Covariance
-from .evidence import Regression
+from .evidence import Events, Regression
 from .model import Model
 from .spread import reshaped, width_of
 from .units import Units
@@ -41,9 +42,8 @@ from ..estimators.checked import learn_priors
 from ..estimators.chi_square import MISFIT, chi_square
 from ..estimators.protocol import Estimate, Estimator
 from ..estimators.suitability import TREND_Z, exposure_trend, misfit
-from ..families.counts import alike, tabulate
+from ..families.counts import alike, not_tiny, tabulate
 from ..families.family import Family
-from ..families.links import Events, link_of
 from ..families.names import family_named
 from ..families.poisson import POISSON
 from ..priors.bayes import Parts, updated
@@ -73,14 +73,13 @@ def events_of(units: Units) -> Events:
 def standardised_by(units: Units, centre: Floats, reference: float) -> Units:
     """The units as they would be if each one's centre were the reference."""
     family = units.table.family
-    columns = link_of(family).standard(events_of(units), centre, reference)
-    return Units(*tabulate(*columns, units.given_frequency, family), units.index, units.given_frequency)
-
-
-def shifted(rate: Any, start: Any, end: Any, family: Family) -> Floats:
-    """A rate, moved along the link as far as `end` is from `start`."""
-    with np.errstate(divide="ignore"):
-        return family.unlink(family.link(rate) + family.link(end) - family.link(start))
+    count, exposure = family.link.standardise(
+        units.count, units.exposure, centre, reference, exact=family.complete
+    )
+    exposure = not_tiny(exposure) if family.whole else exposure
+    return Units(
+        *tabulate(count, exposure, units.given_frequency, family), units.index, units.given_frequency
+    )
 
 # %% ../../nbs/covariates/regression.ipynb #d4cda144
 def row_hashes(design: Design, frame: pd.DataFrame, units: Units) -> NDArray[np.uint64]:
@@ -101,48 +100,15 @@ def checksum_of(hashes: NDArray[np.uint64]) -> str:
     return f"{hashes.sum():016x}"
 
 # %% ../../nbs/covariates/regression.ipynb #1ccede6d
-def usual(units: Units, rows: Rows, prior: Prior, reference: float) -> tuple[float, float]:
-    """The usual doubt, and the usual relative spread."""
+def usual_widths(units: Units, rows: Rows, prior: Prior, reference: float) -> tuple[float, float]:
+    """The usual variance, and the usual relative spread."""
     family = units.table.family
-    information = units.exposure * family.noise(shifted(prior.mean, reference, rows.centre, family))
+    information = units.exposure * family.noise(family.link.shift(prior.mean, reference, rows.centre))
     precision = information / (1 + information * width_of(prior))
     weights = units.frequency * (precision / (precision.max() or 1)) ** 2 + 1e-300
-    return float(np.average(rows.doubt, weights=weights)), float(np.average(rows.relative, weights=weights))
-
-# %% ../../nbs/covariates/regression.ipynb #75714753
-@dataclass(frozen=True, kw_only=True, eq=False)
-class _Centres(Model):
-    baselines: Baselines
-    least_exposure: float | None
-    family: Family = POISSON
-    checksum: str = ""
-    remembered: NDArray[np.uint64] | None = None  # its own rows' hashes, where they come back in pieces
-    relative: ClassVar[bool] = True
-
-    def seen(self, units: Units) -> NDArray[np.bool_] | bool:
-        """Whether the regression has learned from each row."""
-        hashes = row_hashes(self.baselines.design, traits_of(units, self.least_exposure), units)
-        return (
-            checksum_of(hashes) == self.checksum
-            if self.remembered is None
-            else np.isin(hashes, self.remembered)
-        )
-
-    def remembering(self, units: Units) -> Self:
-        """This model, able to recognise its own `units` one by one among others, as in a table's partitions."""
-        hashes = row_hashes(self.baselines.design, traits_of(units, self.least_exposure), units)
-        return replace(self, remembered=np.unique(hashes)) if self.checksum else self
-
-    def rows(self, units: Units) -> Rows:
-        """What the covariates say of each row."""
-        seen = self.seen(units) & (units.frequency > 0)
-        return self.baselines.rows(traits_of(units, self.least_exposure), events_of(units), seen)
-
-    def baseline(self, units: Units) -> Floats:
-        return self.rows(units).baseline
-
-    def standardised(self, units: Units) -> Units:
-        return standardised_by(units, self.rows(units).centre, self.pooled_rate) if len(units) else units
+    return float(np.average(rows.variance, weights=weights)), float(
+        np.average(rows.relative, weights=weights)
+    )
 
 # %% ../../nbs/covariates/regression.ipynb #954da889
 ROUND_ABOVE, WIDTH_STEP, CENTRE_STEP = 20_000, 0.02, 0.03
@@ -174,7 +140,7 @@ def _priors(prior: Prior, shapes: Shapes, rows: Indices) -> Parts:
 def posterior_with(prior: Prior, shapes: Shapes, units: Units) -> Posterior:
     """Each row's posterior, from the prior in its own shape."""
     family, exposure, scale = units.table.family, units.exposure, None
-    offset = np.log(np.where(exposure > 0, exposure, 1)) if (rescales := link_of(family).rescales) else 0.0
+    offset = np.log(np.where(exposure > 0, exposure, 1)) if (rescales := family.link.rescales) else 0.0
     rounded = len(units) > ROUND_ABOVE and family.whole
     shapes = (
         on_lattice(shapes, width_of(prior), units, offset)
@@ -188,22 +154,65 @@ def posterior_with(prior: Prior, shapes: Shapes, units: Units) -> Posterior:
     priors = partial(_priors, prior, Shapes(*(column[first] for column in shapes)))
     return Shared(updated(priors, units.count[first], exposure[first], family), position, scale)
 
-# %% ../../nbs/covariates/regression.ipynb #81758f97
+# %% ../../nbs/covariates/regression.ipynb #49e1ecd8
 @dataclass(frozen=True, kw_only=True, eq=False)
-class _Priors(_Centres):
-    usual_doubt: float = 0.0
+class Regressed(Model):
+    """A prior, with the regressions that centre it and size it for each unit."""
+
+    baselines: Baselines
+    least_exposure: float | None
+    family: Family = POISSON
+    checksum: str = ""
+    remembered: NDArray[np.uint64] | None = None  # its own rows' hashes, where they come back in pieces
+    usual_variance: float = 0.0
     usual_relative: float = 1.0
+    relative: ClassVar[bool] = True
+    kind: ClassVar[str] = "covariates"
+
+    def __post_init__(self) -> None:
+        check_array("usual variances", self.usual_variance, least=0)
+        least = 1.0 if self.least_exposure is None else self.least_exposure
+        check_array("usual spreads and exposures", [self.usual_relative, least], 2, least=1e-300)
+        if not self.family.bounds[0] < self.pooled_rate < self.family.bounds[1]:
+            raise InputError("the model has an impossible reference")
+
+    def seen(self, units: Units) -> NDArray[np.bool_] | bool:
+        """Whether the regression has learned from each row."""
+        hashes = row_hashes(self.baselines.design, traits_of(units, self.least_exposure), units)
+        return (
+            checksum_of(hashes) == self.checksum
+            if self.remembered is None
+            else np.isin(hashes, self.remembered)
+        )
+
+    def remembering(self, units: Units) -> Self:
+        """This model, able to recognise its own `units` one by one among others, as in a table's partitions."""
+        hashes = row_hashes(self.baselines.design, traits_of(units, self.least_exposure), units)
+        return replace(self, remembered=np.unique(hashes)) if self.checksum else self
+
+    def rows(self, units: Units) -> Rows:
+        """What the covariates say of each row."""
+        seen = self.seen(units) & (units.frequency > 0)
+        return self.baselines.rows(traits_of(units, self.least_exposure), events_of(units), seen)
+
+    def baseline(self, units: Units) -> Floats:
+        return self.rows(units).baseline
+
+    def standardised(self, units: Units) -> Units:
+        return standardised_by(units, self.rows(units).centre, self.pooled_rate) if len(units) else units
+
+    # Each unit's prior
 
     def spreads(self, rows: Rows) -> Floats:
         """The width of each row's prior, were the coefficients known."""
-        return max(width_of(self.prior) - self.usual_doubt, 0) * rows.relative / self.usual_relative
+        return max(width_of(self.prior) - self.usual_variance, 0) * rows.relative / self.usual_relative
 
     def shapes(self, rows: Rows) -> Shapes:
-        """The stretch gives a row its own spread and as much of its doubt as the prior holds, and the blur the rest."""
+        """The stretch gives a row its own spread and as much of its variance as the prior holds, and the blur the rest."""
         width, link = width_of(self.prior), self.family.link
-        held = np.minimum(rows.doubt, min(self.usual_doubt, width))
+        held = np.minimum(rows.variance, min(self.usual_variance, width))
         stretch = (self.spreads(rows) + held) / width if width else np.ones(len(held))
-        return Shapes(stretch, rows.doubt - held, link(rows.centre) - link(self.pooled_rate))
+        return Shapes(stretch, rows.variance - held, link(rows.centre) - link(self.pooled_rate))
 
     def posterior(self, units: Units) -> Posterior:
         if not len(units):
@@ -214,10 +223,10 @@ class _Priors(_Centres):
         if self.estimate.mean is None:
             return self.posterior(units).mean
         standard = np.asarray(self.estimate.mean, float)[self.standardised(units).position]
-        return shifted(standard, self.pooled_rate, self.baseline(units), self.family)
+        return self.family.link.shift(standard, self.pooled_rate, self.baseline(units))
 
-# %% ../../nbs/covariates/regression.ipynb #4d8b1918
-class _Totals(_Priors):
+    # Totals
+
     def log_likelihood(self, units: Units) -> float:
         terms = self.posterior(units).log_marginal
         if not (family := units.table.family).complete:
@@ -235,22 +244,22 @@ class _Totals(_Priors):
     def weights(self, units: Units, rows: Rows) -> Floats:
         """The precision with which each row measures its own level."""
         return units.exposure * self.family.noise(
-            shifted(self.prior.mean, self.pooled_rate, rows.centre, self.family)
+            self.family.link.shift(self.prior.mean, self.pooled_rate, rows.centre)
         )
 
     def credibility(self, units: Units) -> Floats:
-        between = self.weights(units, rows := self.rows(units)) * (self.spreads(rows) + rows.doubt)
+        between = self.weights(units, rows := self.rows(units)) * (self.spreads(rows) + rows.variance)
         return between / (1 + between)
 
     def shared_variance(self, units: Units, exposure: Floats) -> float:
         rows, rates = self.rows(units), self.posterior(units)
         follows = self.family.noise(rates.mean, rates.sd**2) - units.exposure * rates.sd**2
         weight = self.weights(units, rows)
-        pull = exposure * follows * (1 + rows.doubt * weight / (1 + weight * self.spreads(rows)))
+        pull = exposure * follows * (1 + rows.variance * weight / (1 + weight * self.spreads(rows)))
         return self.baselines.shared_variance(traits_of(units, self.least_exposure), pull, units.frequency)
 
-# %% ../../nbs/covariates/regression.ipynb #ee07cc1d
-class _Reports(_Totals):
+    # Reports
+
     @property
     def needs(self) -> dict[str, bool]:
         needs = self.baselines.design.needs
@@ -259,7 +268,7 @@ class _Reports(_Totals):
     @property
     def coefficients(self) -> pd.DataFrame:
         table = coefficients_of(self.baselines.design, self.baselines.lifted)
-        return table if link_of(self.family).multiplies else table.drop(columns="factor")
+        return table if self.family.link.multiplies else table.drop(columns="factor")
 
     @property
     def effects(self) -> dict[str, pd.DataFrame]:
@@ -270,41 +279,30 @@ class _Reports(_Totals):
         """A sentence on what each covariate does."""
         return findings_of(self.baselines.design, self.baselines.lifted, self.family)
 
-# %% ../../nbs/covariates/regression.ipynb #6dc1b317
-class Regressed(_Reports):
-    """A prior, with the regressions that centre it and size it for each unit."""
-
-    kind: ClassVar[str] = "covariates"
-
     def review(self, units: Units) -> list[Notice]:
         unseen = self.baselines.design.review(traits_of(units, self.least_exposure))
         return unseen or super().review(units)
 
     def record(self) -> dict[str, Any]:
-        fields = ("least_exposure", "checksum", "usual_doubt", "usual_relative")
-        return (
-            baselines_record(self.baselines)
-            | {name: getattr(self, name) for name in fields}
-            | {"family": self.family.name}
-        )
+        return baselines_record(self.baselines) | {
+            "least_exposure": self.least_exposure,
+            "checksum": self.checksum,
+            "usual_doubt": self.usual_variance,
+            "usual_relative": self.usual_relative,
+            "family": self.family.name,
+        }
 
     @classmethod
     def restore(cls, record: Mapping[str, Any], **fields: Any) -> Self:
-        family, least = family_named(record["family"]), record["least_exposure"]
-        fields |= {name: float(record[name]) for name in ("usual_doubt", "usual_relative")}
-        fields |= {
-            "least_exposure": None if least is None else float(least),
-            "checksum": str(record["checksum"]),
-        }
-        model = cls(baselines=restore_baselines(record), family=family, **fields)
-        sizes = np.array(
-            [1 + model.usual_doubt, model.usual_relative, 1 if least is None else model.least_exposure]
+        return cls(
+            baselines=restore_baselines(record),
+            least_exposure=None if record["least_exposure"] is None else float(record["least_exposure"]),
+            checksum=str(record["checksum"]),
+            usual_variance=float(record["usual_doubt"]),
+            usual_relative=float(record["usual_relative"]),
+            family=family_named(record["family"]),
+            **fields,
         )
-        if not (
-            ((sizes > 0) & (sizes < 1e150)).all() and family.bounds[0] < model.pooled_rate < family.bounds[1]
-        ):
-            raise InputError("its regression has an impossible spread, exposure or reference")
-        return model
 
 # %% ../../nbs/covariates/regression.ipynb #f8df69fb
 NOTHING_LEFT = Notice(
@@ -314,8 +312,8 @@ NOTHING_LEFT = Notice(
 )
 
 
-def regressed(units: Units, log_exposure: bool) -> Regressed:
-    """The model of these units, as yet without a prior; its estimate holds the regression's notices."""
+def regress_units(units: Units, log_exposure: bool) -> tuple[Regressed, Rows]:
+    """The model of these units, whose estimate holds no prior yet but only notices; and what it says of them."""
     if log_exposure and units.covariates is not None and LOG_EXPOSURE in units.covariates:
         raise InputError(f"The covariate {LOG_EXPOSURE!r} is given twice")
     present = units.exposure * units.frequency > 0
@@ -325,16 +323,20 @@ def regressed(units: Units, log_exposure: bool) -> Regressed:
         units.count[present], units.exposure[present], units.frequency[present], units.table.family
     )
     baselines = learn_baselines(frame[present], events)
-    notices = doubts(baselines, frame[present], events)
-    return Regressed(
+    notices = regression_notices(baselines, frame[present], events)
+    rows, reference = baselines.rows(frame, events_of(units), units.frequency > 0), 1.0
+    if not events.family.link.rescales:
+        reference = float(np.average(rows.baseline, weights=units.frequency * present))
+    model = Regressed(
         estimate=Estimate(mean=np.empty(0), notices=notices),
-        pooled_rate=1.0,
+        pooled_rate=reference,
         family=units.table.family.base,
         exposed=units.exposed,
         baselines=baselines,
         least_exposure=least,
         checksum=checksum_of(row_hashes(baselines.design, frame, units)),
     )
+    return model, rows
 
 # %% ../../nbs/covariates/regression.ipynb #e4ba06b5
 @dataclass(frozen=True)
@@ -344,12 +346,9 @@ class Covariates:
     log_exposure: bool = False
 
     def learn(self, samples: Sequence[Units], estimator: Estimator) -> list[Model]:
-        models = [regressed(units, self.log_exposure) for units in samples]
-        rows = [model.rows(units) for model, units in zip(models, samples, strict=True)]
-        models = [_with_reference(*parts) for parts in zip(models, samples, rows, strict=True)]
-        parts = list(zip(models, samples, rows, strict=True))
+        parts = [(units, *regress_units(units, self.log_exposure)) for units in samples]
         tables = [
-            standardised_by(units, each.centre, model.pooled_rate).table for model, units, each in parts
+            standardised_by(units, each.centre, model.pooled_rate).table for units, model, each in parts
         ]
         return [
             _with_prior(*each, found)
@@ -357,7 +356,7 @@ class Covariates:
         ]
 
 # %% ../../nbs/covariates/regression.ipynb #64b45cea
-def reviewed(estimate: Estimate, units: Units, rows: Rows, reference: float) -> Estimate:
+def recheck_trend(estimate: Estimate, units: Units, rows: Rows, reference: float) -> Estimate:
     """The estimate, with what the checks say of it put right for a model with covariates."""
     notices = [NOTHING_LEFT if notice.code == NOTHING_LEFT.code else notice for notice in estimate.notices]
     diagnostics = estimate.diagnostics
@@ -375,34 +374,30 @@ def reviewed(estimate: Estimate, units: Units, rows: Rows, reference: float) -> 
     return replace(estimate, notices=notices, diagnostics=diagnostics)
 
 # %% ../../nbs/covariates/regression.ipynb #a86b90ce
-def excused(estimate: Estimate, units: float, doubt: float) -> Estimate:
-    """The estimate without its notices of misfit, if the doubt about the centres could account for them."""
-    if not MISFIT[0] < estimate.diagnostics.get("chi_square_per_bin", 0) < MISFIT[0] + units * doubt**2 / 10:
+def excuse_misfit(estimate: Estimate, units: float, variance: float) -> Estimate:
+    """The estimate without its notices of misfit, if the variance of the centres could account for them."""
+    if (
+        not MISFIT[0]
+        < estimate.diagnostics.get("chi_square_per_bin", 0)
+        < MISFIT[0] + units * variance**2 / 10
+    ):
         return estimate
     return replace(
         estimate, notices=[n for n in estimate.notices if n.code not in ("no-mixture-fits", "poor-fit")]
     )
 
 # %% ../../nbs/covariates/regression.ipynb #6f3309a9
-def _with_reference(model: Regressed, units: Units, rows: Rows) -> Regressed:
-    if link_of(model.family).rescales:
-        return model
-    return replace(
-        model, pooled_rate=float(np.average(rows.baseline, weights=units.frequency * (units.exposure > 0)))
-    )
-
-
-def _with_prior(model: Regressed, units: Units, rows: Rows, estimate: Estimate) -> Regressed:
-    estimate = reviewed(estimate, units, rows, reference := model.pooled_rate)
+def _with_prior(units: Units, model: Regressed, rows: Rows, estimate: Estimate) -> Regressed:
+    estimate = recheck_trend(estimate, units, rows, reference := model.pooled_rate)
     estimate = replace(estimate, notices=[*model.estimate.notices, *estimate.notices])
     if estimate.prior is not None:
-        doubt, relative = usual(units, rows, estimate.prior, reference)
-        estimate = excused(estimate, units.table.n, doubt) if model.family == POISSON else estimate
-        return replace(model, estimate=estimate, usual_doubt=doubt, usual_relative=relative)
+        variance, relative = usual_widths(units, rows, estimate.prior, reference)
+        estimate = excuse_misfit(estimate, units.table.n, variance) if model.family == POISSON else estimate
+        return replace(model, estimate=estimate, usual_variance=variance, usual_relative=relative)
     shown, kept = (standardised_by(units, centre, reference) for centre in (rows.centre, rows.baseline))
     mean = np.empty(len(kept.table))  # means alone are kept against the baselines, which need no leaving out
-    mean[kept.position] = shifted(
-        np.asarray(estimate.mean)[shown.position], rows.baseline, rows.centre, model.family
+    mean[kept.position] = model.family.link.shift(
+        np.asarray(estimate.mean)[shown.position], rows.baseline, rows.centre
     )
     return replace(model, estimate=replace(estimate, mean=mean), checksum="")
 
@@ -413,8 +408,7 @@ def fixed_baselines(levels: Mapping[str, list[str] | None], coefficients: Floats
     numbers = len(levels) - len(categories)
     needs = {name: each is not None for name, each in levels.items()}
     design = Design(needs, np.zeros(numbers), np.eye(numbers), [], categories, {})
-    if coefficients.shape != (len(terms(design)),):
-        raise InputError("its regression lacks a coefficient")
+    check_array("coefficients", coefficients, len(terms(design)))
     sizes = [1 if each is None else len(each) - 1 for each in levels.values()]
     parts = dict(zip(levels, np.split(coefficients[1:], np.cumsum(sizes))[:-1], strict=True))
     beta = np.concatenate([coefficients[:1], *(parts[name] for name in design.numbers)])
@@ -422,8 +416,8 @@ def fixed_baselines(levels: Mapping[str, list[str] | None], coefficients: Floats
     for effects in (np.append(0, parts[each.name]) for each in categories):
         beta, own = np.r_[beta, effects, effects.mean()], np.r_[own, 0 * effects, effects.var()]
     variances = {block.name: np.inf for block in design.blocks}
-    regression = Regression(beta, Covariance(own, np.zeros((len(own), 1))), variances, {}, 0.0)
-    check_restored(design, regression)
+    covariance = Covariance(own, np.zeros((len(own), 1)))
+    regression = Regression(beta, covariance, variances, dict.fromkeys(variances, 0.0), 0.0)
     return Baselines(design, regression, 0 * beta, 0 * beta)
 
 # %% ../../nbs/covariates/regression.ipynb #c877adbe
@@ -431,8 +425,14 @@ def fixed_baselines(levels: Mapping[str, list[str] | None], coefficients: Floats
 class FixedRegression(Regressed):
     """A model whose coefficients count as known. Its saved rows have their baselines in place of their covariates."""
 
-    saved: Mapping[str, Any]
+    estimates: Floats  # of the coefficients, in the order of their table
+    errors: Floats
     kind: ClassVar[str] = "fixed-regression"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_array("coefficients", self.estimates, len(terms(self.baselines.design)))
+        check_array("standard errors", np.nan_to_num(self.errors), len(self.estimates), most=np.inf)
 
     def rows(self, units: Units) -> Rows:
         if (given := units.given_baseline) is None:
@@ -445,22 +445,25 @@ class FixedRegression(Regressed):
 
     @property
     def coefficients(self) -> pd.DataFrame:
-        columns = (np.array(self.saved[name], float) for name in ("coefficients", "errors"))
-        return coefficient_frame(self.baselines.design, *columns)
+        return coefficient_frame(self.baselines.design, self.estimates, self.errors)
 
     def record(self) -> dict[str, Any]:
-        return dict(self.saved)
+        levels = {each.name: each.levels for each in self.baselines.design.categories}
+        return {
+            "levels": [[name, levels.get(name)] for name in self.needs],
+            "least_exposure": self.least_exposure,
+            "coefficients": self.estimates,
+            "errors": [None if np.isnan(each) else each for each in self.errors.tolist()],
+        }
 
     @classmethod
     def restore(cls, record: Mapping[str, Any], **fields: Any) -> Self:
         levels = {str(name): each and [str(level) for level in each] for name, each in record["levels"]}
         least = None if record["least_exposure"] is None else float(record["least_exposure"])
-        coefficients = np.array(record["coefficients"], float)
-        if np.array(record["errors"], float).shape != coefficients.shape:
-            raise InputError("its regression lacks a coefficient")
+        coefficients, errors = (np.array(record[name], float) for name in ("coefficients", "errors"))
         baselines = fixed_baselines(levels | ({} if least is None else {LOG_EXPOSURE: None}), coefficients)
         fields["pooled_rate"] = 1.0
-        return cls(baselines=baselines, least_exposure=least, saved=record, **fields)
+        return cls(baselines=baselines, least_exposure=least, estimates=coefficients, errors=errors, **fields)
 
 
 MODELS: dict[str, type[Model]] = {model.kind: model for model in (Regressed, FixedRegression)}

@@ -16,7 +16,6 @@ from scipy import sparse
 from ..base.checks import Floats
 from .elimination import Block
 from .evidence import MOST_LEVERAGE, regress
-from ..families.links import link_of
 from ..priors.bayes import Parts
 from ..priors.mixture import Prior
 
@@ -98,12 +97,12 @@ def departures(prior: Prior) -> tuple[Floats, float, Floats]:
 # %% ../../nbs/covariates/spread.ipynb #6f66c3d0
 def reshaped(prior: Prior, stretch: Floats, blur: Floats, shift: Floats) -> Parts:
     """The prior for each row, as a row of kernels. `stretch` multiplies the width, and `blur` adds to it."""
-    family, link, (level, median, away) = prior.family, link_of(prior.family), departures(prior)
-    target = family.link(family.unlink(median + away) @ prior.weights) + shift
+    family, link, (level, median, away) = prior.family, prior.family.link, departures(prior)
+    target = family.link(family.link.inverse(median + away) @ prior.weights) + shift
     stretched, move = np.sqrt(stretch)[:, None] * away, np.zeros(len(shift))
     for _ in range(1 if link.rescales or not link.multiplies else 6):  # exact at once, except for log odds
-        move += target - family.link(family.unlink(median + stretched + move[:, None]) @ prior.weights)
-    means, inside = family.unlink(level - away + stretched + move[:, None]), np.isfinite(level)
+        move += target - family.link(family.link.inverse(median + stretched + move[:, None]) @ prior.weights)
+    means, inside = family.link.inverse(level - away + stretched + move[:, None]), np.isfinite(level)
     own = prior.dispersions / np.where(inside, link.dispersion(prior.means), 1)
     dispersions = (stretch[:, None] * own + blur[:, None] * inside) * link.dispersion(means)
     return np.broadcast_to(prior.weights, means.shape), means, dispersions

@@ -16,7 +16,8 @@ from scipy import special
 
 from ..base.checks import Floats, Indices, check_whole
 from ..base.errors import reject_rows
-from .family import Columns, Complete, Family, Folds, Words, floats, one_each
+from .family import Columns, Family, Folds, Words, floats, one_each
+from .links import LogitLink
 from .rising import ATOM, log_peak, log_rising
 from .similar import exposure_at, merge_levels, steps_of
 
@@ -33,8 +34,72 @@ def _log_beta_density(rate: Floats, a: Floats, b: Floats) -> Floats:
     ratios = a * np.log(rate * (a + b) / a) + b * np.log((1 - rate) * (a + b) / b)
     return ratios + log_peak(a) + log_peak(b) - log_peak(a + b)
 
-# %% ../../nbs/families/binomial.ipynb #4953311c
-class _BetaKernels:
+# %% ../../nbs/families/binomial.ipynb #d2a3885b
+def _power(count: Floats, chance: Floats) -> Floats:
+    """`count` log `chance`, which is 0 if both are."""
+    logs = count * np.log(np.maximum(chance, 1e-300))
+    return logs if chance.all() else np.where((chance == 0) & (count > 0), -np.inf, logs)
+
+
+def _beta_binomial(x: Floats, n: Floats, m: Floats, phi: Floats) -> Floats:
+    failures = np.maximum(n - x, 0)
+    orders = np.where(x <= n, -np.log1p(n) - special.betaln(x + 1, failures + 1), -np.inf)
+    value = orders + _power(x, m) + _power(failures, 1 - m)
+    if not phi.any():
+        return value + phi
+    a, b, _ = _shapes(m, phi)
+    return value + log_rising(x, a) + log_rising(failures, b) - log_rising(n, a + b)
+
+# %% ../../nbs/families/binomial.ipynb #7fff976e
+# The nodes are in standard deviations.
+NODES = {True: np.linspace(-2.6, 2.6, 5), False: np.sinh(np.linspace(-2.8, 2.8, 29)) * 2}
+
+
+def _race(first: Floats, second: Floats) -> Floats:
+    """The chance that one beta variable is below another. Each has its two shapes on the first axis."""
+    sd = [np.sqrt((1 / shapes + 0.5 / shapes**2).sum(axis=0)) for shapes in (first, second)]
+    swap = sd[0] < sd[1]  # then race the failures, so that the second is the narrower
+    wide, narrow = np.where(swap, second[::-1], first), np.where(swap, first[::-1], second)
+    width, chance = np.minimum(*sd), np.empty(len(swap))
+    for few, nodes in NODES.items():
+        rows = (width < 0.1 * np.minimum(np.maximum(*sd), 1)) == few
+        (a, b), (c, d) = narrow[:, rows, None], wide[:, rows, None]
+        rate = special.expit(np.log(a / b) + width[rows, None] * nodes).clip(1e-300, 1 - 1e-16)
+        weight = special.softmax(_log_beta_density(rate, a, b) + np.log(np.gradient(nodes)), axis=1)
+        chance[rows] = (weight * special.betainc(c, d, rate)).sum(axis=1)
+    return chance
+
+# %% ../../nbs/families/binomial.ipynb #d1c9d520
+def _at_least(k: Floats, n: Floats, m: Floats, phi: Floats) -> Floats:
+    (a, b, smooth), possible, value = _shapes(m, phi), (k > 0) & (k < n + 1), (k <= 0).astype(float)
+    atom, smooth = possible & ~(smooth & (phi * n > 1e-10)), possible & smooth & (phi * n > 1e-10)
+    value[atom] = special.betainc(k[atom], (n - k + 1)[atom], m[atom])
+    value[smooth] = _race(np.array([k[smooth], (n - k + 1)[smooth]]), np.array([a[smooth], b[smooth]]))
+    return value
+
+# %% ../../nbs/families/binomial.ipynb #b2a1dcbd
+def _dealt(count: Indices, exposure: Floats, units: Indices, folds: int, rng: np.random.Generator) -> Folds:
+    source = one_each(units)
+    wins, left = count[source].astype(np.int64), exposure[source].astype(np.int64)
+    trials = (
+        left[:, None] + (rng.integers(folds, size=(len(source), 1)) + np.arange(folds)) % folds
+    ) // folds
+    successes = np.empty_like(trials)
+    for fold in range(folds):
+        successes[:, fold] = rng.hypergeometric(wins, left - wins, trials[:, fold])
+        wins, left = wins - successes[:, fold], left - trials[:, fold]
+    return source, successes, trials.astype(float), np.ones(len(source), np.int64)
+
+# %% ../../nbs/families/binomial.ipynb #29da36c8
+@dataclass(frozen=True)
+class Binomial(Family):
+    """Successes out of trials, with beta kernels."""
+
+    name, words, whole = "binomial", Words("successes", "trials", "rate", "beta"), True
+    split = staticmethod(_dealt)
+    bounds = (0.0, 1.0)
+    link = LogitLink()
+
     def variance(self, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
         m, phi = floats(mean, dispersion)
         return np.asarray(m * (1 - m) * phi / (1 + phi))
@@ -74,10 +139,6 @@ class _BetaKernels:
         rate[smooth] = rng.beta(a[smooth], b[smooth])
         return rate
 
-# %% ../../nbs/families/binomial.ipynb #ae396997
-class _AngularRuler:
-    bounds = (0.0, 1.0)
-
     def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
         m, v = floats(rate, variance)
         return np.asarray(np.maximum(m * (1 - m) - v, 0))
@@ -93,58 +154,6 @@ class _AngularRuler:
         tangent = np.maximum(np.tan(s.clip(0, np.pi) / 2), 1e-30)
         return x / tangent - (n - x) * tangent, -(x / tangent**2 + (n - x) * tangent**2 + n) / 2
 
-    def link(self, rate: ArrayLike) -> Floats:
-        return np.asarray(special.logit(rate))
-
-    def unlink(self, level: ArrayLike) -> Floats:
-        return np.asarray(special.expit(level))
-
-# %% ../../nbs/families/binomial.ipynb #d2a3885b
-def _power(count: Floats, chance: Floats) -> Floats:
-    """`count` log `chance`, which is 0 if both are."""
-    logs = count * np.log(np.maximum(chance, 1e-300))
-    return logs if chance.all() else np.where((chance == 0) & (count > 0), -np.inf, logs)
-
-
-def _beta_binomial(x: Floats, n: Floats, m: Floats, phi: Floats) -> Floats:
-    failures = np.maximum(n - x, 0)
-    orders = np.where(x <= n, -np.log1p(n) - special.betaln(x + 1, failures + 1), -np.inf)
-    value = orders + _power(x, m) + _power(failures, 1 - m)
-    if not phi.any():
-        return value + phi
-    a, b, _ = _shapes(m, phi)
-    return value + log_rising(x, a) + log_rising(failures, b) - log_rising(n, a + b)
-
-# %% ../../nbs/families/binomial.ipynb #7fff976e
-# The nodes are in standard deviations.
-NODES = {True: np.linspace(-2.6, 2.6, 5), False: np.sinh(np.linspace(-2.8, 2.8, 29)) * 2}
-
-
-def _race(first: Floats, second: Floats) -> Floats:
-    """The chance that one beta variable is below another. Each has its two shapes on the first axis."""
-    sd = [np.sqrt((1 / shapes + 0.5 / shapes**2).sum(axis=0)) for shapes in (first, second)]
-    swap = sd[0] < sd[1]  # then race the failures, so that the second is the narrower
-    wide, narrow = np.where(swap, second[::-1], first), np.where(swap, first[::-1], second)
-    width, chance = np.minimum(*sd), np.empty(len(swap))
-    for few, nodes in NODES.items():
-        rows = (width < 0.1 * np.minimum(np.maximum(*sd), 1)) == few
-        (a, b), (c, d) = narrow[:, rows, None], wide[:, rows, None]
-        rate = special.expit(np.log(a / b) + width[rows, None] * nodes).clip(1e-300, 1 - 1e-16)
-        weight = special.softmax(_log_beta_density(rate, a, b) + np.log(np.gradient(nodes)), axis=1)
-        chance[rows] = (weight * special.betainc(c, d, rate)).sum(axis=1)
-    return chance
-
-# %% ../../nbs/families/binomial.ipynb #d1c9d520
-def _at_least(k: Floats, n: Floats, m: Floats, phi: Floats) -> Floats:
-    k, n, m, phi = np.broadcast_arrays(np.atleast_1d(k), n, m, phi)
-    (a, b, smooth), possible, value = _shapes(m, phi), (k > 0) & (k < n + 1), (k <= 0).astype(float)
-    atom, smooth = possible & ~(smooth & (phi * n > 1e-10)), possible & smooth & (phi * n > 1e-10)
-    value[atom] = special.betainc(k[atom], (n - k + 1)[atom], m[atom])
-    value[smooth] = _race(np.array([k[smooth], (n - k + 1)[smooth]]), np.array([a[smooth], b[smooth]]))
-    return value
-
-# %% ../../nbs/families/binomial.ipynb #354dff4e
-class _BinomialLikelihood:
     def log_likelihood(
         self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
     ) -> Floats:
@@ -155,44 +164,8 @@ class _BinomialLikelihood:
         wins = count * np.log(exposure * rate / np.maximum(count, 1e-100) + 1e-300)
         return wins + failures * np.log(exposure * (1 - rate) / np.maximum(failures, 1e-100) + 1e-300)
 
-    def update(
-        self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike
-    ) -> tuple[Floats, Floats]:
-        x, n, m, phi = floats(count, exposure, mean, dispersion)
-        return (m + phi * x) / (1 + phi * n), phi / (1 + phi * n)
-
-    def count_tail(
-        self,
-        k: ArrayLike,
-        exposure: ArrayLike,
-        mean: ArrayLike,
-        dispersion: ArrayLike = 0.0,
-        *,
-        upper: bool = True,
-    ) -> Floats:
-        least, n, m, phi = floats(k, exposure, mean, dispersion)
-        return _at_least(least, n, m, phi) if upper else _at_least(n - least + 1, n, 1 - m, phi)
-
-# %% ../../nbs/families/binomial.ipynb #b2a1dcbd
-def _dealt(count: Indices, exposure: Floats, units: Indices, folds: int, rng: np.random.Generator) -> Folds:
-    source = one_each(units)
-    wins, left = count[source].astype(np.int64), exposure[source].astype(np.int64)
-    trials = (
-        left[:, None] + (rng.integers(folds, size=(len(source), 1)) + np.arange(folds)) % folds
-    ) // folds
-    successes = np.empty_like(trials)
-    for fold in range(folds):
-        successes[:, fold] = rng.hypergeometric(wins, left - wins, trials[:, fold])
-        wins, left = wins - successes[:, fold], left - trials[:, fold]
-    return source, successes, trials.astype(float), np.ones(len(source), np.int64)
-
-# %% ../../nbs/families/binomial.ipynb #29da36c8
-@dataclass(frozen=True)
-class Binomial(Complete, _BetaKernels, _AngularRuler, _BinomialLikelihood):
-    """Successes out of trials, with beta kernels."""
-
-    name, words, whole = "binomial", Words("successes", "trials", "rate", "beta"), True
-    split = staticmethod(_dealt)
+    def _count_tail(self, k: Floats, e: Floats, m: Floats, phi: Floats, upper: bool) -> Floats:
+        return _at_least(k, e, m, phi) if upper else _at_least(e - k + 1, e, 1 - m, phi)
 
     def read(
         self, counts: Any, exposure: Any, labels: Sequence[Any] | None
@@ -207,7 +180,7 @@ class Binomial(Complete, _BetaKernels, _AngularRuler, _BinomialLikelihood):
 
     def merge(self, rows: Columns, anchor: float, floor: float, exact_below: int) -> Columns:
         wins, losses = rows[0] + 0.5, rows[1] - rows[0] + 0.5
-        return merge_levels(rows, np.log(wins) - np.log(losses), wins * losses / (wins + losses), 1, floor)
+        return merge_levels(rows, self.link.empirical(*rows[:2]), wins * losses / (wins + losses), 1, floor)
 
     def to_lattice(self, count: Floats, exposure: Floats, least: float) -> tuple[Floats, Floats]:
         return count, steps_of(count, exposure - count, 1)

@@ -16,7 +16,8 @@ from scipy import special
 
 from ..base.checks import Floats, Indices, as_column, as_numbers
 from ..base.errors import reject_rows
-from .family import Columns, Complete, Family, Folds, Words, floats, one_each
+from .family import Columns, Family, Folds, Words, floats, one_each
+from .links import Link
 from .similar import merge_levels
 
 # %% ../../nbs/families/normal.ipynb #f27202fb
@@ -29,86 +30,6 @@ def _normal_tail(at: Floats, mean: Floats, variance: Floats, upper: bool) -> Flo
 
 def _log_normal(at: Floats, mean: Floats, variance: Floats) -> Floats:
     return -((at - mean) ** 2 / variance + np.log(2 * np.pi * variance)) / 2
-
-# %% ../../nbs/families/normal.ipynb #5a765ec0
-class _NormalKernels:
-    def variance(self, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
-        return np.asarray(dispersion + np.zeros_like(mean, float))
-
-    def dispersion(self, mean: ArrayLike, variance: ArrayLike) -> Floats:
-        return self.variance(mean, variance)
-
-    def density(self, rate: Floats, mean: Floats, dispersion: Floats) -> Floats:
-        return np.exp(_log_normal(rate, mean, dispersion))
-
-    def tail(self, rate: ArrayLike, mean: ArrayLike, dispersion: ArrayLike, *, upper: bool) -> Floats:
-        at, m, v = floats(rate, mean, dispersion)
-        return _normal_tail(at, m, v, upper)
-
-    def quantile(self, q: ArrayLike, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
-        return np.asarray(mean + np.sqrt(dispersion) * special.ndtri(q))
-
-    def extent(self, mean: Floats, dispersion: Floats, depth: ArrayLike) -> tuple[Floats, Floats]:
-        spread = np.sqrt(2 * dispersion * np.asarray(depth, float))
-        return mean - spread, mean + spread
-
-    def draw(self, mean: Floats, dispersion: Floats, rng: np.random.Generator) -> Floats:
-        return mean + np.sqrt(dispersion) * rng.standard_normal(mean.shape)
-
-# %% ../../nbs/families/normal.ipynb #e958c955
-class _PlainRuler:
-    bounds = (-np.inf, np.inf)
-
-    def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
-        return np.ones(np.broadcast(rate, variance).shape)
-
-    def ruler(self, rate: ArrayLike) -> Floats:
-        return np.asarray(rate, float)
-
-    def rate_at(self, place: ArrayLike) -> Floats:
-        return np.asarray(place, float)
-
-    def score(self, count: ArrayLike, exposure: ArrayLike, place: ArrayLike) -> tuple[Floats, Floats]:
-        x, e, s = floats(count, exposure, place)
-        slope = x - e * s
-        return slope, np.broadcast_to(-e, slope.shape)
-
-    def link(self, rate: ArrayLike) -> Floats:
-        return np.asarray(rate, float)
-
-    def unlink(self, level: ArrayLike) -> Floats:
-        return np.asarray(level, float)
-
-# %% ../../nbs/families/normal.ipynb #37d6af96
-class _NormalLikelihood:
-    def log_likelihood(
-        self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
-    ) -> Floats:
-        x, e, m, v = floats(count, exposure, mean, dispersion)
-        noise = 1 / np.where(e > 0, e, 1)
-        logs = np.atleast_1d(_log_normal(x * noise, m, v + noise))
-        return logs if e.all() else np.where(e > 0, logs, 0)
-
-    def log_ratio(self, count: Floats, exposure: Floats, rate: Floats) -> Floats:
-        return -exposure / 2 * (count / exposure - rate) ** 2
-
-    def update(
-        self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike
-    ) -> tuple[Floats, Floats]:
-        x, e, m, v = floats(count, exposure, mean, dispersion)
-        return (m + v * x) / (1 + v * e), v / (1 + v * e)
-
-    def count_tail(
-        self,
-        k: ArrayLike,
-        exposure: ArrayLike,
-        mean: ArrayLike,
-        dispersion: ArrayLike = 0.0,
-        *,
-        upper: bool = True,
-    ) -> Floats:
-        least, e, m, v = floats(k, exposure, mean, dispersion)
-        return _normal_tail(np.atleast_1d(least), e * m, e + e**2 * v, upper)
 
 # %% ../../nbs/families/normal.ipynb #c1a5aef1
 def _divided(count: Floats, exposure: Floats, units: Indices, folds: int, rng: np.random.Generator) -> Folds:
@@ -158,12 +79,65 @@ def _from_lattice(across: Floats, along: Floats, least: float) -> tuple[Floats, 
 
 # %% ../../nbs/families/normal.ipynb #4b8ffe7f
 @dataclass(frozen=True)
-class Normal(Complete, _NormalKernels, _PlainRuler, _NormalLikelihood):
+class Normal(Family):
     """Estimates with known standard errors, with normal kernels."""
 
     name, words, whole = "normal", Words("estimate", "se", "effect", "normal"), False
     read, split = staticmethod(_read), staticmethod(_divided)
     to_lattice, from_lattice = staticmethod(_to_lattice), staticmethod(_from_lattice)
+    bounds = (-np.inf, np.inf)
+    link = Link()
+
+    def variance(self, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
+        return np.asarray(dispersion + np.zeros_like(mean, float))
+
+    def dispersion(self, mean: ArrayLike, variance: ArrayLike) -> Floats:
+        return self.variance(mean, variance)
+
+    def density(self, rate: Floats, mean: Floats, dispersion: Floats) -> Floats:
+        return np.exp(_log_normal(rate, mean, dispersion))
+
+    def tail(self, rate: ArrayLike, mean: ArrayLike, dispersion: ArrayLike, *, upper: bool) -> Floats:
+        at, m, v = floats(rate, mean, dispersion)
+        return _normal_tail(at, m, v, upper)
+
+    def quantile(self, q: ArrayLike, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
+        return np.asarray(mean + np.sqrt(dispersion) * special.ndtri(q))
+
+    def extent(self, mean: Floats, dispersion: Floats, depth: ArrayLike) -> tuple[Floats, Floats]:
+        spread = np.sqrt(2 * dispersion * np.asarray(depth, float))
+        return mean - spread, mean + spread
+
+    def draw(self, mean: Floats, dispersion: Floats, rng: np.random.Generator) -> Floats:
+        return mean + np.sqrt(dispersion) * rng.standard_normal(mean.shape)
+
+    def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
+        return np.ones(np.broadcast(rate, variance).shape)
+
+    def ruler(self, rate: ArrayLike) -> Floats:
+        return np.asarray(rate, float)
+
+    def rate_at(self, place: ArrayLike) -> Floats:
+        return np.asarray(place, float)
+
+    def score(self, count: ArrayLike, exposure: ArrayLike, place: ArrayLike) -> tuple[Floats, Floats]:
+        x, e, s = floats(count, exposure, place)
+        slope = x - e * s
+        return slope, np.broadcast_to(-e, slope.shape)
+
+    def log_likelihood(
+        self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
+    ) -> Floats:
+        x, e, m, v = floats(count, exposure, mean, dispersion)
+        noise = 1 / np.where(e > 0, e, 1)
+        logs = np.atleast_1d(_log_normal(x * noise, m, v + noise))
+        return logs if e.all() else np.where(e > 0, logs, 0)
+
+    def log_ratio(self, count: Floats, exposure: Floats, rate: Floats) -> Floats:
+        return -exposure / 2 * (count / exposure - rate) ** 2
+
+    def _count_tail(self, k: Floats, e: Floats, m: Floats, phi: Floats, upper: bool) -> Floats:
+        return _normal_tail(k, e * m, e + e**2 * phi, upper)
 
     def shown(self, count: Floats, exposure: Floats) -> tuple[NDArray[Any], NDArray[Any]]:
         with np.errstate(divide="ignore", invalid="ignore"):  # an unseen unit has no estimate

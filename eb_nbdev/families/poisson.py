@@ -16,12 +16,59 @@ from scipy import special
 
 from ..base.checks import Floats, Indices, check_exposure, check_whole
 from ..base.errors import reject_rows
-from .family import Complete, Family, Folds, Words, floats
+from .family import Family, Folds, Words, floats
+from .links import LogLink
 from .rising import ATOM, log_peak, log_rising
 from .similar import exposure_at, merge_events, steps_of
 
-# %% ../../nbs/families/poisson.ipynb #dfa9a72c
-class _GammaKernels:
+# %% ../../nbs/families/poisson.ipynb #0e96ae99
+def negative_binomial(
+    x: Floats, mu: Floats, phi: Floats, rising: Callable[[Floats, Floats], Floats] = log_rising
+) -> Floats:
+    """The log probability of `x`. A caller whose counts repeat may know a quicker way to `log_rising`."""
+    value: Floats = np.atleast_1d(x * np.log(np.maximum(mu, 1e-300)))
+    if np.count_nonzero(mu) < mu.size:
+        np.copyto(value, -np.inf, where=(mu == 0) & (x > 0))
+    value -= special.gammaln(x + 1)
+    if not np.count_nonzero(phi):
+        return value - (mu + phi)  # adding the zeros gives the result their shape
+    shape = 1 / np.maximum(phi, ATOM)
+    return value + rising(x, shape) - (shape + x) * np.log1p(mu / shape)
+
+# %% ../../nbs/families/poisson.ipynb #881eecd1
+def _take_share(count: Indices, units: Indices, share: float, rng: np.random.Generator) -> list[Indices]:
+    """Each outcome's source row, the events taken from it, and its number of units."""
+    from scipy import stats  # here, since it is slow to load
+
+    crowded = units > count + 1
+    source = np.repeat(np.flatnonzero(~crowded), units[~crowded])
+    parts = [(source, rng.binomial(count[source], share), np.ones(len(source), np.int64))]
+    for size in np.unique(count[crowded]):
+        rows = np.flatnonzero(crowded & (count == size))
+        chance = stats.binom.pmf(range(size + 1), size, share)
+        tally = rng.multinomial(units[rows], chance / chance.sum())
+        row, outcome = np.nonzero(tally)
+        parts.append((rows[row], outcome, tally[row, outcome]))
+    return [np.concatenate(part) for part in zip(*parts, strict=True)]
+
+# %% ../../nbs/families/poisson.ipynb #54169c61
+def _thinned(count: Indices, exposure: Floats, units: Indices, folds: int, rng: np.random.Generator) -> Folds:
+    source, dealt = np.arange(len(count)), np.empty((len(count), 0), np.int64)
+    for remaining in range(folds, 1, -1):
+        parent, taken, units = _take_share(count, units, 1 / remaining, rng)
+        source, dealt, count = source[parent], np.column_stack([dealt[parent], taken]), count[parent] - taken
+    return source, np.column_stack([dealt, count]), np.tile(exposure[source, None] / folds, folds), units
+
+# %% ../../nbs/families/poisson.ipynb #5588540a
+@dataclass(frozen=True)
+class Poisson(Family):
+    """Counts of events, with gamma kernels."""
+
+    name, words, whole = "poisson", Words("count", "exposure", "rate", "gamma"), True
+    merge, split = staticmethod(merge_events), staticmethod(_thinned)
+    bounds = (0.0, np.inf)
+    link = LogLink()
+
     def variance(self, mean: ArrayLike, dispersion: ArrayLike) -> Floats:
         return np.asarray(np.square(mean) * dispersion)
 
@@ -58,10 +105,6 @@ class _GammaKernels:
         rate[smooth] *= rng.gamma(1 / dispersion[smooth], dispersion[smooth])
         return rate
 
-# %% ../../nbs/families/poisson.ipynb #254a1f7a
-class _RootRuler:
-    bounds = (0.0, np.inf)
-
     def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
         return np.asarray(rate, float)
 
@@ -76,40 +119,6 @@ class _RootRuler:
         rise, fall = np.multiply(count, 2 / s), np.multiply(exposure, s / 2)
         return rise - fall, (rise + fall) / -s
 
-    def link(self, rate: ArrayLike) -> Floats:
-        return np.asarray(np.log(rate))
-
-    def unlink(self, level: ArrayLike) -> Floats:
-        return np.asarray(np.exp(level))
-
-# %% ../../nbs/families/poisson.ipynb #0e96ae99
-def negative_binomial(
-    x: Floats, mu: Floats, phi: Floats, rising: Callable[[Floats, Floats], Floats] = log_rising
-) -> Floats:
-    """The log probability of `x`. A caller whose counts repeat may know a quicker way to `log_rising`."""
-    value: Floats = np.atleast_1d(x * np.log(np.maximum(mu, 1e-300)))
-    if np.count_nonzero(mu) < mu.size:
-        np.copyto(value, -np.inf, where=(mu == 0) & (x > 0))
-    value -= special.gammaln(x + 1)
-    if not np.count_nonzero(phi):
-        return value - (mu + phi)  # adding the zeros gives the result their shape
-    shape = 1 / np.maximum(phi, ATOM)
-    return value + rising(x, shape) - (shape + x) * np.log1p(mu / shape)
-
-# %% ../../nbs/families/poisson.ipynb #cd2ce2fe
-def _count_tail(k: Floats, mu: Floats, phi: Floats, upper: bool) -> Floats:
-    k, mu, phi = np.broadcast_arrays(np.atleast_1d(k), mu, phi)
-    value, odds = np.full(k.shape, float(upper)), mu * phi
-    smooth, atom = (k > 0) & (odds > 1e-10), (k > 0) & (odds <= 1e-10)
-    value[atom] = (special.gammainc if upper else special.gammaincc)(k[atom], mu[atom])
-    k, shape, odds = k[smooth], 1 / phi[smooth], odds[smooth]
-    value[smooth] = (
-        special.betainc(k, shape, odds / (1 + odds)) if upper else special.betainc(shape, k, 1 / (1 + odds))
-    )
-    return value
-
-# %% ../../nbs/families/poisson.ipynb #6994840f
-class _PoissonLikelihood:
     def log_likelihood(
         self, count: ArrayLike, exposure: ArrayLike, mean: ArrayLike, dispersion: ArrayLike = 0.0
     ) -> Floats:
@@ -127,49 +136,18 @@ class _PoissonLikelihood:
         gain = 1 + phi * x
         return m * gain / (1 + phi * m * e), phi / gain
 
-    def count_tail(
-        self,
-        k: ArrayLike,
-        exposure: ArrayLike,
-        mean: ArrayLike,
-        dispersion: ArrayLike = 0.0,
-        *,
-        upper: bool = True,
-    ) -> Floats:
-        least, e, m, phi = floats(k, exposure, mean, dispersion)
-        return _count_tail(least, e * m, phi, upper)
-
-# %% ../../nbs/families/poisson.ipynb #881eecd1
-def _take_share(count: Indices, units: Indices, share: float, rng: np.random.Generator) -> list[Indices]:
-    """Each outcome's source row, the events taken from it, and its number of units."""
-    from scipy import stats  # here, since it is slow to load
-
-    crowded = units > count + 1
-    source = np.repeat(np.flatnonzero(~crowded), units[~crowded])
-    parts = [(source, rng.binomial(count[source], share), np.ones(len(source), np.int64))]
-    for size in np.unique(count[crowded]):
-        rows = np.flatnonzero(crowded & (count == size))
-        chance = stats.binom.pmf(range(size + 1), size, share)
-        tally = rng.multinomial(units[rows], chance / chance.sum())
-        row, outcome = np.nonzero(tally)
-        parts.append((rows[row], outcome, tally[row, outcome]))
-    return [np.concatenate(part) for part in zip(*parts, strict=True)]
-
-# %% ../../nbs/families/poisson.ipynb #54169c61
-def _thinned(count: Indices, exposure: Floats, units: Indices, folds: int, rng: np.random.Generator) -> Folds:
-    source, dealt = np.arange(len(count)), np.empty((len(count), 0), np.int64)
-    for remaining in range(folds, 1, -1):
-        parent, taken, units = _take_share(count, units, 1 / remaining, rng)
-        source, dealt, count = source[parent], np.column_stack([dealt[parent], taken]), count[parent] - taken
-    return source, np.column_stack([dealt, count]), np.tile(exposure[source, None] / folds, folds), units
-
-# %% ../../nbs/families/poisson.ipynb #5588540a
-@dataclass(frozen=True)
-class Poisson(Complete, _GammaKernels, _RootRuler, _PoissonLikelihood):
-    """Counts of events, with gamma kernels."""
-
-    name, words, whole = "poisson", Words("count", "exposure", "rate", "gamma"), True
-    merge, split = staticmethod(merge_events), staticmethod(_thinned)
+    def _count_tail(self, k: Floats, e: Floats, m: Floats, phi: Floats, upper: bool) -> Floats:
+        mu = e * m
+        value, odds = np.full(k.shape, float(upper)), mu * phi
+        smooth, atom = (k > 0) & (odds > 1e-10), (k > 0) & (odds <= 1e-10)
+        value[atom] = (special.gammainc if upper else special.gammaincc)(k[atom], mu[atom])
+        k, shape, odds = k[smooth], 1 / phi[smooth], odds[smooth]
+        value[smooth] = (
+            special.betainc(k, shape, odds / (1 + odds))
+            if upper
+            else special.betainc(shape, k, 1 / (1 + odds))
+        )
+        return value
 
     def read(
         self, counts: Any, exposure: Any, labels: Sequence[Any] | None

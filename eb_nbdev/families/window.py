@@ -19,14 +19,28 @@ from .family import Family
 from .poisson import POISSON
 from .ranges import ends_of, written
 
-# %% ../../nbs/families/window.ipynb #c8b62bde
+# %% ../../nbs/families/window.ipynb #db92b318
+def chance_between(family: Family, *parts: ArrayLike) -> Floats:
+    """A kernel's probability of a count from low to high. The `parts` are those two, the exposure, and the kernel."""
+    low, high, *kernel = np.broadcast_arrays(*(np.atleast_1d(part) for part in parts))
+    closed, beyond = np.isfinite(high), np.zeros(low.shape)
+    beyond[closed] = family.count_tail(high[closed] + 1, *(part[closed] for part in kernel))
+    chance, short = family.count_tail(low, *kernel) - beyond, beyond > 0.5
+    below = family.count_tail([low[short], high[short] + 1], *(part[short] for part in kernel), upper=False)
+    chance[short] = below[1] - below[0]
+    return np.maximum(chance, 0)
+
+# %% ../../nbs/families/window.ipynb #90c6963f
 @dataclass(frozen=True)
-class _Ends:
+class Window:
+    """Only counts from `low` to `high` are listed, `censor` means that or more, and counts may be `ranges`."""
+
     low: int = 0
     high: int | None = None
     censor: int | None = None
     base: Family = POISSON
     ranges: bool = False
+    complete = False
 
     def __post_init__(self) -> None:
         for end in (self.low, self.high, self.censor):
@@ -60,19 +74,6 @@ class _Ends:
         """Whether some units are missing from the table."""
         return self.low > 0 or self.high is not None
 
-# %% ../../nbs/families/window.ipynb #db92b318
-def chance_between(family: Family, *parts: ArrayLike) -> Floats:
-    """A kernel's probability of a count from low to high. The `parts` are those two, the exposure, and the kernel."""
-    low, high, *kernel = np.broadcast_arrays(*(np.atleast_1d(part) for part in parts))
-    closed, beyond = np.isfinite(high), np.zeros(low.shape)
-    beyond[closed] = family.count_tail(high[closed] + 1, *(part[closed] for part in kernel))
-    chance, short = family.count_tail(low, *kernel) - beyond, beyond > 0.5
-    below = family.count_tail([low[short], high[short] + 1], *(part[short] for part in kernel), upper=False)
-    chance[short] = below[1] - below[0]
-    return np.maximum(chance, 0)
-
-# %% ../../nbs/families/window.ipynb #8bb9a74b
-class _Likelihood(_Ends):
     def ends(self, count: Floats) -> tuple[Floats, Floats]:
         low, high = ends_of(count) if self.ranges else (count, count)
         if self.censor is not None:
@@ -98,12 +99,6 @@ class _Likelihood(_Ends):
         return chance_between(
             self.base, self.low, np.inf if self.high is None else self.high, exposure, mean, dispersion
         )
-
-# %% ../../nbs/families/window.ipynb #e2edbd3a
-class Window(_Likelihood):
-    """Only counts from `low` to `high` are listed, `censor` means that or more, and counts may be `ranges`."""
-
-    complete = False
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.base, name)

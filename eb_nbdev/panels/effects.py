@@ -20,7 +20,6 @@ from eb_nbdev.covariates.effects import (
     findings_of,
     log_effects,
 )
-from ..families.links import link_of
 from .baselines import Baselines
 from .regression import unscaled
 
@@ -51,7 +50,7 @@ def effect_tables(baselines: Baselines, level: float = 0.9) -> dict[str, pd.Data
     )
     for name, found in origin_effects(baselines, with_now=True).items():
         logs = pd.DataFrame({end: found.effect + z * found.se for end, z in ends.items()})
-        tables[name] = tables[name].join(np.exp(logs.clip(upper=700)) if link_of(family).multiplies else logs)
+        tables[name] = tables[name].join(np.exp(logs.clip(upper=700)) if family.link.multiplies else logs)
     return tables
 
 # %% ../../nbs/panels/effects.ipynb #8bae2549
@@ -63,7 +62,7 @@ def is_clear(found: pd.DataFrame) -> bool:
 def effect_sentences(baselines: Baselines) -> list[str]:
     """What each covariate does, in words."""
     design, family = baselines.terms.now, baselines.scale.family
-    regression, link = unscaled(baselines.regression, baselines.scale), link_of(family)
+    regression, link = unscaled(baselines.regression, baselines.scale), family.link
     between, gap = (origin_effects(baselines, with_now=each) for each in (True, False))
     said = []
     for (name, within), sentence in zip(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIZE', 'SHARE', 'TREND', 'WILD', 'LOG_PRIOR', 'SHOCK', 'CHANCE', 'AFTERSHOCK', 'WALK', 'NOISE', 'SLOPE', 'FADE',
-           'CALM', 'WIDEST', 'REMEMBERED', 'Track', 'update_track', 'Outlook', 'outlook_of', 'Levels']
+           'CALM', 'WIDEST', 'REMEMBERED', 'TrendState', 'update_trend', 'LevelForecast', 'forecast_level', 'Levels']
 
 # %% ../../nbs/panels/levels.ipynb #621b9651
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ import numpy as np
 from scipy import optimize, special
 
 from ..base.checks import Floats
+from ..covariates.consistency import check_array
 
 # %% ../../nbs/panels/levels.ipynb #e2004bd7
 SIZE, SHARE, TREND, WILD = (
@@ -30,7 +31,7 @@ WALK, NOISE, SLOPE = SHARE * SIZE**2, (1 - SHARE) * SIZE**2, TREND * SIZE**2
 FADE = 0.75  # of a trend, in a step: it carries the level four steps' worth in all
 
 # %% ../../nbs/panels/levels.ipynb #a4a79acc
-class Track(NamedTuple):
+class TrendState(NamedTuple):
     """Each model's log weight, and its normal state: the level and the slope."""
 
     log_weight: Floats
@@ -47,7 +48,7 @@ class Track(NamedTuple):
         chance = CHANCE + (AFTERSHOCK - CHANCE) * self.shocked
         return np.array([1 - chance, chance])
 
-    def ahead(self, gap: float) -> "Track":
+    def predict(self, gap: float) -> "TrendState":
         """The states `gap` steps later, before the walk's own steps."""
         kept, reach = FADE**gap, (1 - FADE**gap) / (1 - FADE)
         # The variance that later changes of slope add.
@@ -56,15 +57,15 @@ class Track(NamedTuple):
         covariance = kept * (self.covariance + reach * self.var_slope) + SLOPE * reach * (FADE - kept)
         var_slope = SLOPE + kept**2 * (self.var_slope - SLOPE)
         moved = self.level + reach * self.slope, kept * self.slope
-        return Track(self.log_weight, *moved, var_level, covariance, var_slope, self.shocked)
+        return TrendState(self.log_weight, *moved, var_level, covariance, var_slope, self.shocked)
 
 # %% ../../nbs/panels/levels.ipynb #ac723c9c
-def update_track(track: Track, gap: float, value: float, error: float) -> Track:
+def update_trend(state: TrendState, gap: float, value: float, error: float) -> TrendState:
     """The states after a level that was measured as `value`, with the variance `error`."""
-    log_weight, level, slope, var_level, covariance, var_slope, _ = track.ahead(gap)
+    log_weight, level, slope, var_level, covariance, var_slope, _ = state.predict(gap)
     var_level = var_level + WALK * (gap + SHOCK - 1)
     total, surprise = var_level + NOISE * SHOCK + error, value - level
-    logs = np.log(track.odds) - (surprise**2 / total + np.log(total)) / 2
+    logs = np.log(state.odds) - (surprise**2 / total + np.log(total)) / 2
     fit = np.logaddexp(*logs)
     case, moves = np.exp(logs - fit), np.array([var_level / total, covariance / total]) * surprise
     move = (case * moves).sum(axis=1)
@@ -74,7 +75,7 @@ def update_track(track: Track, gap: float, value: float, error: float) -> Track:
         covariance * (1 - var_level / total) + apart[0] * apart[1],
         var_slope - covariance**2 / total + apart[1] ** 2,
     )
-    return Track._make(
+    return TrendState._make(
         [log_weight + fit, level + move[0], slope + move[1], *(case * spreads).sum(axis=1), case[1]]
     )
 
@@ -83,7 +84,7 @@ CALM = np.array([0.8, 0.2])
 WIDEST = 3.0  # a variance at which the level may well change thirtyfold; more would say nothing more
 
 
-class Outlook(NamedTuple):
+class LevelForecast(NamedTuple):
     """A level to come: its centre, its two variances, one to stand for both, and the share that lasts."""
 
     centre: float
@@ -92,18 +93,18 @@ class Outlook(NamedTuple):
     lasting: float
 
 
-def outlook_of(track: Track, gap: float) -> Outlook:
+def forecast_level(state: TrendState, gap: float) -> LevelForecast:
     """What all the models together say of the level `gap` steps ahead."""
-    track, weight = track.ahead(gap), special.softmax(track.log_weight)
-    centre = float(weight @ track.level)
-    lasting = track.var_level + (track.level - centre) ** 2 + WALK * (gap + SHOCK - 1)
-    share, width = (weight * track.odds).ravel(), np.sqrt(lasting + NOISE * SHOCK).ravel()
+    state, weight = state.predict(gap), special.softmax(state.log_weight)
+    centre = float(weight @ state.level)
+    lasting = state.var_level + (state.level - centre) ** 2 + WALK * (gap + SHOCK - 1)
+    share, width = (weight * state.odds).ravel(), np.sqrt(lasting + NOISE * SHOCK).ravel()
     kept, order = share @ (lasting.ravel() / width**2), np.argsort(width)
     share, width = share[order], width[order]
     calm = np.clip(CALM[0] - (share.cumsum() - share), 0, share)
     variances = np.minimum((np.array([calm, share - calm]) @ width / CALM) ** 2, WIDEST)
     reach = optimize.brentq(lambda x: share @ special.ndtr(x / width) - 0.95, 0, 2 * width[-1])
-    return Outlook(centre, variances, min((reach / special.ndtri(0.95)) ** 2, WIDEST), float(kept))
+    return LevelForecast(centre, variances, min((reach / special.ndtri(0.95)) ** 2, WIDEST), float(kept))
 
 # %% ../../nbs/panels/levels.ipynb #d3fc75ff
 REMEMBERED = 200  # periods; by then the weights have long settled
@@ -118,23 +119,31 @@ class Levels:
     measured: Floats
     error: Floats
 
+    def __post_init__(self) -> None:
+        check_array("periods", np.diff(self.times), len(self.times) - 1, least=1e-300)
+        for values in (self.times, self.fitted, self.measured):
+            check_array("periods' levels", values, len(self.times))
+        check_array("levels' errors", self.error, len(self.times), least=1e-300)
+
     @cached_property
-    def track(self) -> Track:
+    def state(self) -> TrendState:
         """The models' states after the last period."""
         times, values, errors = (each[-REMEMBERED:] for each in (self.times, self.measured, self.error))
-        track = Track(LOG_PRIOR, values[0] + 0 * SIZE, 0 * SIZE, NOISE + errors[0], 0 * SIZE, SLOPE, 0 * SIZE)
+        state = TrendState(
+            LOG_PRIOR, values[0] + 0 * SIZE, 0 * SIZE, NOISE + errors[0], 0 * SIZE, SLOPE, 0 * SIZE
+        )
         for gap, value, error in zip(np.diff(times), values[1:], errors[1:], strict=True):
-            track = update_track(track, gap, value, error)
-        return track
+            state = update_trend(state, gap, value, error)
+        return state
 
-    def outlook(self, time: float) -> Outlook:
+    def outlook(self, time: float) -> LevelForecast:
         """The level at a later time."""
-        return outlook_of(self.track, time - self.times[-1])
+        return forecast_level(self.state, time - self.times[-1])
 
     def at(self, time: Any) -> Any:
         """The fitted level at some times; between two periods, on the line between them."""
         return np.interp(time, self.times, self.fitted)
 
-    def extended(self, *period: float) -> "Levels":
+    def with_period(self, *period: float) -> "Levels":
         """With one more period's time, fitted level, measured level and error."""
         return Levels(*np.column_stack([[self.times, self.fitted, self.measured, self.error], period]))

@@ -17,8 +17,9 @@ from scipy import sparse
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError, reject_rows
+from ..covariates.consistency import check_array
 from ..covariates.design import all_entries
-from ..covariates.elimination import Block
+from ..covariates.elimination import INTERCEPT, Block
 from ..covariates.evidence import Measured, Regression, regress
 from .rows import places_in
 
@@ -51,10 +52,10 @@ def pairs_among(neighbours: Any, units: Any) -> pd.DataFrame:
 def places_of(pairs: pd.DataFrame, names: pd.Index) -> Indices:
     """The pairs as places among `names`, with shape (2, pairs)."""
     places = np.array([places_in(names, pairs.iloc[:, side]) for side in (0, 1)])
-    if (strangers := places.min(axis=0) < 0).any():
+    if (unknown := places.min(axis=0) < 0).any():
         rule = "Every neighbour must be one of the units; give an area without data a row with no exposure"
         both = pairs.to_numpy(object)
-        reject_rows(strangers, np.where(places[0] < 0, both[:, 0], both[:, 1]), rule, pairs.index)
+        reject_rows(unknown, np.where(places[0] < 0, both[:, 0], both[:, 1]), rule, pairs.index)
     return places
 
 # %% ../../nbs/panels/neighbours.ipynb #9dfaa936
@@ -67,6 +68,10 @@ class Graph:
 
     pairs: Indices
     lots: Floats
+
+    def __post_init__(self) -> None:
+        check_array("units' lots", self.lots, -1, least=0, most=1)
+        check_array("neighbours", self.pairs, 2, -1, least=0, most=len(self.lots) - 1)
 
     @cached_property
     def adjacent(self) -> sparse.csr_array:
@@ -131,7 +136,7 @@ def spatial_term(heard: Floats, departure: Floats, precision: Floats) -> tuple[F
         np.column_stack([np.ones(linked.sum()), centred[linked]]),
         Measured(departure[linked], precision[linked]),
     )
-    blocks = [Block("intercept", 1, np.inf), Block("signals", len(REACHES))]
+    blocks = [INTERCEPT, Block("signals", len(REACHES))]
     without, found = (
         regress(all_entries(matrix[:, :1]), blocks[:1], measured),
         regress(all_entries(matrix), blocks, measured),

@@ -4,19 +4,18 @@
 
 # %% auto #0
 __all__ = ['NUDGE', 'ENOUGH', 'ABSENT', 'HOPELESS', 'EVIDENT', 'SIZES', 'NEVER', 'Histories', 'log_prior', 'components_at',
-           'best_components', 'with_evident_drift', 'sum_units', 'measure_units', 'normal_mixture', 'with_kinds']
+           'fit_components', 'with_evident_drift', 'sum_units', 'measure_units', 'normal_mixture', 'with_kinds']
 
 # %% ../../nbs/panels/variances.ipynb #70ac3cdc
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from ..base.checks import Floats
-from ..families.counts import Counts, tabulate
-from ..families.links import not_tiny
+from ..families.counts import Counts, not_tiny, tabulate
 from ..families.normal import NORMAL
 from ..families.poisson import POISSON
 from .filter import Filter, Offsets, VarianceComponents, initial_state
@@ -32,22 +31,23 @@ class Histories:
     offsets: Offsets
     variance: Floats
 
-    def follow(self, trials: Sequence[VarianceComponents]) -> tuple[Floats, Floats]:
+    def filter(self, trials: Sequence[VarianceComponents]) -> tuple[Floats, Floats]:
         """Under each of these at once: the units' last states, and each row's log probability given earlier ones."""
-        numbers: Any = np.transpose([each[:6] for each in trials])[..., None, None]
+        names = "lasting", "drifting", "one_off", "overdispersion", "persistence", "centre"
+        batch: Any = {
+            name: np.reshape([getattr(each, name) for each in trials], (-1, 1, 1)) for name in names
+        }
         states = np.stack([initial_state(each, self.variance) for each in trials], axis=1)
-        state = Filter(
-            VarianceComponents._make([*numbers, *trials[0][6:]]), states, np.zeros(len(self.variance))
-        )
+        state = Filter(replace(trials[0], **batch), states, np.zeros(len(self.variance)))
         fits = [
             state.advance(self.panel, self.offsets, rows).scores.total[:, 0]
             for rows in self.panel.periods.values()
         ]
         return state.states, np.hstack(fits)
 
-    def fit(self, components: VarianceComponents) -> float:
+    def log_likelihood(self, components: VarianceComponents) -> float:
         """The log probability of all the rows, up to a constant."""
-        return float(self.follow([components])[1].sum())
+        return float(self.filter([components])[1].sum())
 
 # %% ../../nbs/panels/variances.ipynb #02114d6d
 def log_prior(free: Floats) -> tuple[float, Floats, Floats]:
@@ -63,8 +63,18 @@ def components_at(free: Floats, like: VarianceComponents) -> VarianceComponents:
     """From four log variances, the logit persistence, the centre, and a log factor on the kinds' own variances."""
     kinds = like.kinds * np.exp([[0], [0], [free[6]]])
     total = kinds[0] @ (kinds[1] ** 2 + kinds[2])
-    variances, kinds = np.exp(free[:4]) * [total, 1, 1, 1], kinds / [[1], [total**0.5], [total]]
-    return VarianceComponents._make([*variances, special.expit(free[4]), free[5], kinds, like.scale])
+    lasting, drifting, one_off, overdispersion = np.exp(free[:4]).tolist()
+    persistence, kinds = float(special.expit(free[4])), kinds / [[1], [total**0.5], [total]]
+    return VarianceComponents(
+        float(lasting * total),
+        drifting,
+        one_off,
+        overdispersion,
+        persistence,
+        float(free[5]),
+        kinds,
+        like.scale,
+    )
 
 # %% ../../nbs/panels/variances.ipynb #e131e517
 NUDGE = 1e-4  # for slopes by differences: large beside the rounding in a count of a billion
@@ -72,14 +82,14 @@ ENOUGH = 0.2  # twice the gain that is left, in log likelihood: half a standard 
 ABSENT = 1e-13  # a variance that stands for none, and is not learned
 
 
-def best_components(histories: Histories, start: VarianceComponents, steps: int = 20) -> VarianceComponents:
+def fit_components(histories: Histories, start: VarianceComponents, steps: int = 20) -> VarianceComponents:
     """The most probable components with the kinds of `start`, and without the parts that it lacks."""
-    free = np.array([*np.log(start[:4]), special.logit(start.persistence), start.centre, 0])
-    present = [each > 2 * ABSENT for each in start[:4]]
+    free = np.array([*np.log(start.variances), special.logit(start.persistence), start.centre, 0])
+    present = [each > 2 * ABSENT for each in start.variances]
     at = np.flatnonzero([*present, present[1], True, start.kinds.size > 3])
     best, height, step = free, -np.inf, 0 * free
     for _ in range(steps):
-        fits = histories.follow(
+        fits = histories.filter(
             [components_at(each, start) for each in (free, *(free + NUDGE * np.eye(7)[at]))]
         )[1]
         prior, pull, bend = log_prior(free)
@@ -104,19 +114,20 @@ def with_evident_drift(histories: Histories, drifting: VarianceComponents) -> Va
     """These components, or the best without drift if they are about as good."""
     times, tilt = list(histories.panel.periods), drifting.scale.tilt
     stays = drifting.drifting * drifting.persistence ** ((times[-1] - times[0]) / 3)
-    steady = drifting._replace(
+    steady = replace(
+        drifting,
         lasting=drifting.lasting + stays,
         drifting=ABSENT,
         one_off=drifting.one_off + drifting.drifting - stays,
         centre=drifting.centre + tilt * (drifting.drifting - stays),
     )
     if len(times) == 2:
-        steady = steady._replace(one_off=ABSENT, overdispersion=ABSENT)
-    bar = histories.fit(drifting) - EVIDENT
-    if histories.fit(steady) < bar - 5 * HOPELESS:
+        steady = replace(steady, one_off=ABSENT, overdispersion=ABSENT)
+    bar = histories.log_likelihood(drifting) - EVIDENT
+    if histories.log_likelihood(steady) < bar - 5 * HOPELESS:
         return drifting
-    steady = best_components(histories, steady)
-    return steady if histories.fit(steady) > bar else drifting
+    steady = fit_components(histories, steady)
+    return steady if histories.log_likelihood(steady) > bar else drifting
 
 # %% ../../nbs/panels/variances.ipynb #2b510edc
 def sum_units(histories: Histories, components: VarianceComponents) -> Counts:
@@ -139,7 +150,7 @@ def sum_units(histories: Histories, components: VarianceComponents) -> Counts:
 # %% ../../nbs/panels/variances.ipynb #38226828
 def measure_units(histories: Histories, components: VarianceComponents) -> Counts:
     """An estimate of each unit's lasting part, with its precision. There must be one kind."""
-    mean, _, variance, *_ = histories.follow([components])[0][:, 0, 0]
+    mean, _, variance, *_ = histories.filter([components])[0][:, 0, 0]
     before = components.lasting + histories.variance
     precision = np.maximum(1 / variance - 1 / before, 1e-6 / before)
     told = precision >= np.median(precision) / 100  # an outlier can leave a unit less known than before
@@ -178,18 +189,18 @@ def with_kinds(
 
     def merit(components: VarianceComponents) -> float:
         numbers = components.kinds.size  # Schwarz's price for each weight, mean and variance
-        return float(histories.fit(components) - numbers * np.log(len(histories.variance) + 1) / 2)
+        return float(histories.log_likelihood(components) - numbers * np.log(len(histories.variance) + 1) / 2)
 
-    start = normal._replace(lasting=points.var(), centre=points.mean())
+    start = replace(normal, lasting=float(points.var()), centre=float(points.mean()))
     standard = (points - points.mean()) / points.std()
-    shapes = [start._replace(kinds=normal_mixture(standard, size)) for size in SIZES]
+    shapes = [replace(start, kinds=normal_mixture(standard, size)) for size in SIZES]
     merits = [*map(merit, shapes)]
     shapes.append(
-        normal._replace(kinds=shapes[np.argmax(merits)].kinds)
+        replace(normal, kinds=shapes[np.argmax(merits)].kinds)
     )  # sums of drifting rows can miss the centre
     merits.append(merit(shapes[-1]))
     shaped = shapes[np.argmax(merits)]
     if max(merits) < (bar := merit(normal)) - HOPELESS:
         return normal
-    shaped = best_components(histories, shaped, steps=6)
+    shaped = fit_components(histories, shaped, steps=6)
     return shaped if merit(shaped) > bar else normal
