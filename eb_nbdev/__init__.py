@@ -40,10 +40,10 @@ if TYPE_CHECKING:
     from eb_nbdev.fitting.ranking import ranks as ranks
     from eb_nbdev.fitting.result import Fit as Fit
     from eb_nbdev.joint.fit import fit_matrix as fit_matrix
+    from eb_nbdev.joint.network import JointTransformer as JointTransformer
     from eb_nbdev.joint.priors import JointPrior as JointPrior
     from eb_nbdev.joint.result import JointFit as JointFit
     from eb_nbdev.joint.result import MatrixFit as MatrixFit
-    from eb_nbdev.joint.transformer import JointTransformer as JointTransformer
     from eb_nbdev.panels.fit import fit_panel as fit_panel
     from eb_nbdev.panels.result import PanelFit as PanelFit
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior
@@ -64,7 +64,7 @@ _HOMES = {
     "tables.encoder": ["RateEncoder"],
     "joint.result": ["JointFit", "MatrixFit"],
     "joint.priors": ["JointPrior"],
-    "joint.transformer": ["JointTransformer"],
+    "joint.network": ["JointTransformer"],
     "panels.fit": ["fit_panel"],
     "panels.result": ["PanelFit"],
     "estimators.contract": ["check_estimator"],

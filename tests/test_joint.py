@@ -11,8 +11,8 @@ import pytest
 from scipy import sparse
 
 import eb_nbdev as eb
+from eb_nbdev.joint.network import JointTransformer
 from eb_nbdev.joint.priors import JointPrior, posterior_means
-from eb_nbdev.joint.transformer import JointTransformer
 from eb_nbdev.joint.vectors import vectors_of
 from eb_nbdev.tables.joint_table import analyse_jointly
 from eb_nbdev.tables.spec import Spec
@@ -331,3 +331,16 @@ def test_the_default_needs_no_torch():
         "sys.exit(len({'torch', 'sklearn', 'matplotlib'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("method", ["robbins", "erm", "transformer"])
+def test_a_columns_ratios_are_its_means_over_its_baseline(method, tmp_path):
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(rng.gamma(4, 1, (300, 1)), (300, 2))
+    column = eb.fit_matrix(counts, joint=True, method=method)[0]
+    assert column.ratio.mean == pytest.approx(column.mean / counts[:, 0].mean())
+    for fit in (column, column.ratio):
+        with pytest.raises(eb.InputError, match="gives only means"):
+            fit.interval()
+        with pytest.raises(eb.InputError, match="learns no prior"):
+            eb.save_fit(fit, tmp_path / "fit.json")

@@ -20,8 +20,7 @@ from .records import fit_record, restore_fit
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
 from ..joint.cells import Cells, cells_of
-from ..joint.factors import restore_factors
-from ..joint.overlap import ALONE
+from ..joint.factors import Factors
 from ..joint.priors import JointPrior
 from ..joint.related import Related, View
 from ..joint.result import JointFit, JointModel, joint_parts, origins_of
@@ -54,24 +53,21 @@ def matrix_record(fit: JointFit, rows: bool) -> dict[str, Any]:
     }
 
 # %% ../../nbs/files/matrices.ipynb #6ba2dda8
-VIEWS: dict[str, Callable[..., View]] = {"kernels": JointPrior, "factors": restore_factors}
+def _factors(level: Any, loadings: Any, own: Any) -> Factors:
+    view = Factors(*(np.array(part, float) for part in (level, loadings, own)))
+    variance = view.own + np.square(view.loadings).sum(axis=1)
+    if not ((np.abs(view.level) < 300) & (view.own > 0) & (variance < 200)).all():
+        raise InputError("its factors are out of range")
+    return view
 
 
-def _related(record: Mapping[str, Any], width: int) -> Related:
+VIEWS: dict[str, Callable[..., View]] = {"kernels": JointPrior, "factors": _factors}
+
+
+def _related(record: Mapping[str, Any]) -> Related:
     views = [VIEWS[view["kind"]](**view["record"]) for view in record["views"]]
-    source, shares = np.array(record["source"], float), np.array(record["shares"], float)
-    if source.shape != (width,) or not np.isin(source, range(ALONE, width)).all():
-        raise InputError("its columns' sources are incomplete")
-    if shares.shape != (width, 1 + len(views)) or not (
-        (shares >= 0).all() and np.allclose(shares.sum(axis=1), 1)
-    ):
-        raise InputError("its shares do not add up to one")
-    model = Related(views, source.astype(int), shares)
-    if not np.isin(source, [ALONE, *model.together]).all() or any(
-        view.width != len(model.together) for view in views
-    ):
-        raise InputError("its views are not of its columns")
-    return model
+    source = np.array(record["source"]).astype(int, casting="safe")
+    return Related(views, source, np.array(record["shares"], float))
 
 # %% ../../nbs/files/matrices.ipynb #a81a9973
 def _labels(labels: list[Any], names: list[Any] | None = None) -> pd.Index:
@@ -97,7 +93,5 @@ def restore_matrix(record: Mapping[str, Any]) -> JointFit:
     )
     if columns.has_duplicates or not (alone and plain):
         raise InputError("its columns are not those of a joint fit")
-    model = JointModel(
-        [each.model for each in alone], _related(record, len(alone)), (), [each.origin for each in alone]
-    )
+    model = JointModel([each.model for each in alone], _related(record), (), [each.origin for each in alone])
     return JointFit(_cells(record["rows"], columns), model)

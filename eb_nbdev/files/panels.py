@@ -21,7 +21,6 @@ from ..covariates.units import unseen_units
 from ..estimators.protocol import Estimate
 from ..families.family import Family
 from ..families.names import family_named
-from ..families.poisson import POISSON
 from .arrays import pack_arrays, unpack_arrays
 from .records import fit_record, key_of, method_of, rates_record, restore_fit, restore_rates
 from eb_nbdev.files.state_space import (
@@ -37,7 +36,7 @@ from eb_nbdev.files.state_space import (
     restore_state_space,
     state_space_record,
 )
-from ..fitting.fitted import Fitted, Origin
+from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.result import Fit, inside
 from ..panels import forecasts
 from ..panels.baselines import HIGHEST_LEVEL
@@ -47,7 +46,7 @@ from ..panels.neighbours import Graph
 from ..panels.periods import READERS, Calendar, check_season, period_name
 from ..panels.ratios import Ratios, Within
 from ..panels.result import PanelFit, fitted_panel
-from ..panels.rows import Panel, Rates, Roles, places_in, units_for
+from ..panels.rows import Panel, Roles, places_in, units_for
 from ..panels.state_space import StateSpace
 from ..panels.window import Window
 from ..priors.mixture import Prior
@@ -184,11 +183,6 @@ def check_parts(fit: FittedPanel) -> None:
         needs = [*model.traits, *(model.within.design.needs if model.within else [])]
         mean = model.posterior.mean
         agree = len(fit.periods) == (fit.calendar is not None)
-    agree = (
-        agree
-        and (np.diff(fit.periods.index) > 0).all()
-        and (fit.window is None or fit.roles.family == POISSON)
-    )
     if not (agree and sorted(needs) == sorted(map(str, fit.roles.covariates)) and np.isfinite(mean).all()):
         raise InputError("its panel's parts do not belong together")
 

@@ -45,7 +45,7 @@ class BeforeAfter:
     units: int
 
 # %% ../../nbs/fitting/before_after.ipynb #cf8dc78a
-def _treated(units: Units, counts: Any) -> Indices:
+def _treated_rows(units: Units, counts: Any) -> Indices:
     if (labels := index_of(counts)) is None:
         units.aligned(np.atleast_1d(counts), "count afterwards")
         return np.arange(len(units))
@@ -93,9 +93,9 @@ def _prior_error(fitted: Fitted, rows: Indices, future: Floats) -> float:
     return float(pull @ np.linalg.pinv(information, rcond=1e-8) @ pull)
 
 # %% ../../nbs/fitting/before_after.ipynb #51978ebf
-def _evaluation(events: float, expected: float, doubts: Floats, level: float) -> tuple[float, ...]:
-    """The ratio, its standard error and its interval. `doubts` is V / pi^2, without and with the prior's error."""
-    own, whole = np.maximum(doubts, 1e-12)
+def _evaluation(events: float, expected: float, variances: Floats, level: float) -> tuple[float, ...]:
+    """The ratio, its standard error and its interval. `variances` is V / pi^2, without and with the prior's error."""
+    own, whole = np.maximum(variances, 1e-12)
     ratio = events / expected / (1 + own)
     se = np.sqrt(max(events, 1) + events**2 * own) / expected / (1 + own) ** 2
     lower, upper = (events + 0.5) / expected * special.fdtri(2 * events + 1, 2 / whole, tails(level))
@@ -115,7 +115,7 @@ def before_after(
         level: The probability of the interval.
     """
     fitted, labels = inside(fit), index_of(counts_after)
-    rows, family = _treated(fitted.units, counts_after), fitted.units.table.family.base
+    rows, family = _treated_rows(fitted.units, counts_after), fitted.units.table.family.base
     count = fitted.units.count[rows]
     exposure = fitted.units.exposure[rows]
     units = fitted.units.frequency[rows]
@@ -129,8 +129,8 @@ def before_after(
         raise InputError("No events were expected of these units, so there is no ratio to estimate")
     raw = units @ (count * after.exposure / np.where(exposure > 0, exposure, np.inf))
     variance = units @ (future * rates.sd) ** 2
-    doubts = np.array([variance, variance + _prior_error(fitted, rows, units * future)]) / expected**2
+    variances = np.array([variance, variance + _prior_error(fitted, rows, units * future)]) / expected**2
     worth = expected / (units @ (future * family.noise(rates.mean)))  # a success is less noisy than an event
-    ratio, se, lower, upper = _evaluation(float(worth * observed), float(worth * expected), doubts, level)
+    ratio, se, lower, upper = _evaluation(float(worth * observed), float(worth * expected), variances, level)
     naive = float(observed / raw) if raw else np.nan
     return BeforeAfter(ratio, se, lower, upper, naive, int(observed), float(expected), int(units.sum()))

@@ -21,9 +21,9 @@ from .fitted import Fitted
 from .result import Fit, as_fit, inside
 
 # %% ../../nbs/fitting/decisions.ipynb #31966711
-def q_values(doubt: Floats, units: Floats, *, strict: bool = False) -> Floats:
-    """The least false discovery rate at which each row is listed, from its posterior doubt or (strict) its p-value."""
-    levels, level = np.unique(doubt, return_inverse=True)
+def q_values(p: Floats, units: Floats, *, strict: bool = False) -> Floats:
+    """The least false discovery rate at which each row is listed, from its chance of error or (strict) its p-value."""
+    levels, level = np.unique(p, return_inverse=True)
     size = np.bincount(level, units)
     false = levels * size.sum() if strict else np.cumsum(size * levels)
     rate = np.divide(false, np.cumsum(size), out=np.ones(len(size)), where=size > 0)

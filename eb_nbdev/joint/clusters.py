@@ -16,7 +16,7 @@ from scipy import special
 from ..base.checks import Floats
 from ..estimators.spikes import LEAN, NARROW
 from ..families.poisson import POISSON
-from .priors import JointPrior, normalised
+from .priors import JointPrior, normalise
 from .vectors import DistinctCells, Vectors
 
 # %% ../../nbs/joint/clusters.ipynb #d69ff686
@@ -34,7 +34,7 @@ class _Clusters(NamedTuple):
     room: Floats  # twice the precision of each dispersion
 
 
-def _refitted(cells: DistinctCells, old: _Clusters, pooled: Floats) -> _Clusters:
+def _refit(cells: DistinctCells, old: _Clusters, pooled: Floats) -> _Clusters:
     x, e = cells.count, cells.exposure
     u = 1 / (1 + cells.spread(old.dispersions * old.means) * e)
     weight = np.multiply((cells.holders @ old.shares.T).T, u, order="C")
@@ -52,12 +52,12 @@ def _refitted(cells: DistinctCells, old: _Clusters, pooled: Floats) -> _Clusters
 MOST_STEPS, SMALL_GAIN = 5, 0.5
 
 
-def _settled(cells: DistinctCells, fit: _Clusters, pooled: Floats) -> _Clusters:
+def _converge(cells: DistinctCells, fit: _Clusters, pooled: Floats) -> _Clusters:
     last = -np.inf
     for _ in range(MOST_STEPS):
-        fit = _refitted(cells, fit, pooled)
+        fit = _refit(cells, fit, pooled)
         logs = (cells.held @ cells.log_likelihood(fit.means, fit.dispersions).T).T
-        shares, each = normalised(np.add(logs, np.log(fit.shares.mean(axis=1))[:, None], order="C").T)
+        shares, each = normalise(np.add(logs, np.log(fit.shares.mean(axis=1))[:, None], order="C").T)
         fit, gain, last = fit._replace(shares=shares.T), each.sum() - last, each.sum()
         if gain < SMALL_GAIN:
             break
@@ -89,7 +89,7 @@ def _split(cells: DistinctCells, fit: _Clusters, size: int) -> _Clusters:
 CAUTION = 0.7  # standard errors, if wholly disputed; more adds regret, and little coverage
 
 
-def _widened(fit: _Clusters) -> JointPrior:
+def _widen(fit: _Clusters) -> JointPrior:
     size = fit.shares.sum(axis=1)
     disputed = (1 - (fit.shares**2).sum(axis=1) / size)[:, None]
     error, noise = np.sqrt(2 / (fit.room + 2)), size[:, None] / fit.events
@@ -106,9 +106,9 @@ def grow_clusters(vectors: Vectors, pooled: Floats) -> Iterator[JointPrior]:
     """Priors with more and more clusters, for columns with these positive `pooled` rates."""
     cells, pooled = vectors.cells, pooled[None]
     fit = _Clusters(np.ones((1, len(vectors))), pooled, np.zeros_like(pooled), pooled, pooled)
-    fit = _refitted(cells, _refitted(cells, fit, pooled), pooled)
+    fit = _refit(cells, _refit(cells, fit, pooled), pooled)
     for size in SIZES:
         if size * UNITS_A_CLUSTER > len(vectors):
             return
-        fit = _settled(cells, _split(cells, fit, size), pooled)
-        yield _widened(fit)
+        fit = _converge(cells, _split(cells, fit, size), pooled)
+        yield _widen(fit)

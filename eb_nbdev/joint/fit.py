@@ -21,7 +21,7 @@ from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimate
 from ..fitting.fit import Sample, fit_each, naming
 from ..fitting.result import inside
-from .averaged import Remembered
+from .averaged import Cached
 from .cells import Cells, cells_of
 from .methods import JointEstimator, joint_estimator_for
 from .priors import JointPrior
@@ -66,7 +66,7 @@ def _fit_related(cells: Cells, exposed: bool, seed: int) -> JointFit:
         _fit_columns(cells, samples, "auto", exposed),
         [units for _, units in samples],
     )
-    alone = [Remembered(model.posterior(units)) for model, units in zip(models, columns, strict=True)]
+    alone = [Cached(model.posterior(units)) for model, units in zip(models, columns, strict=True)]
     related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, cells.progress)
     model = JointModel(models, related, [*doubts, *notices])
     return JointFit(cells, model, list(zip(columns, alone, strict=True)))

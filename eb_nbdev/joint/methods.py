@@ -50,21 +50,22 @@ class _Oracle:
         return JointEstimate(self.prior, learned=False)
 
 # %% ../../nbs/joint/methods.ipynb #6dec2b93
-JOINT_METHODS = {
-    "npmle": "JointNPMLE",
-    "robbins": "JointRobbins",
-    "erm": "JointERM",
-    "transformer": "JointTransformer",
+JOINT_METHODS = {  # each one's module, which is loaded only if it is used, and its class
+    "npmle": ("npmle", "JointNPMLE"),
+    "robbins": ("robbins", "JointRobbins"),
+    "erm": ("robbins", "JointERM"),
+    "transformer": ("network", "JointTransformer"),
 }
 
 
 def joint_estimator_for(method: Any) -> JointEstimator | None:
-    """The estimator that `method` stands for; None for the default, which is a structure and not one estimator."""
+    """The estimator that `method` stands for; None for the default, which weighs several views."""
     name = method.lower() if isinstance(method, str) else None
     if name == "auto":
         return None
     if name in JOINT_METHODS:
-        method = getattr(import_module(f"eb_nbdev.joint.{name}"), JOINT_METHODS[name])()
+        module, estimator = JOINT_METHODS[name]
+        method = getattr(import_module(f"eb_nbdev.joint.{module}"), estimator)()
     if isinstance(method, JointPrior):
         return _Oracle(method)
     if isinstance(method, type) or not isinstance(method, JointEstimator):

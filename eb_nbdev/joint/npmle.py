@@ -22,7 +22,7 @@ from .priors import JointPrior
 from .vectors import Vectors
 
 # %% ../../nbs/joint/npmle.ipynb #fd3a36f9
-class _Rows:
+class _Likelihood:
     """The distinct rows of counts and exposures, with each one's share of the units."""
 
     def __init__(self, vectors: Vectors, tolerance: float) -> None:
@@ -51,17 +51,17 @@ class _Rows:
 CLIMB = 12
 
 
-def _merged(rows: _Rows, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _merge(rows: _Likelihood, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The points with their weights, once those that are the same have been averaged."""
     group, _ = alike(*np.round(POISSON.ruler(points * rows.exposure.max(axis=0)) / rows.resolution).T)
     total = np.bincount(group, weights).astype(float)
     return np.column_stack([np.bincount(group, weights * column) / total for column in points.T]), total
 
 
-def _peaks(rows: _Rows, points: Floats, fitted: Floats) -> tuple[Floats, Floats]:
+def _peaks(rows: _Likelihood, points: Floats, fitted: Floats) -> tuple[Floats, Floats]:
     """The distinct places that these points climb to, highest first, and D at each."""
     for _ in range(CLIMB):
-        points, _ = _merged(rows, *rows.moved(rows.likelihood(points), fitted))
+        points, _ = _merge(rows, *rows.moved(rows.likelihood(points), fitted))
     heights = rows.likelihood(points) @ (rows.share / fitted)
     order = np.argsort(-heights)
     return points[order], heights[order]
@@ -70,12 +70,12 @@ def _peaks(rows: _Rows, points: Floats, fitted: Floats) -> tuple[Floats, Floats]
 EM_STEPS, NEWTON_STEPS = 10, 3
 
 
-def _improved(rows: _Rows, atoms: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _improve(rows: _Likelihood, atoms: Floats, weights: Floats) -> tuple[Floats, Floats]:
     for _ in range(EM_STEPS):
         likelihood = rows.likelihood(atoms)
         atoms, heights = rows.moved(likelihood, weights @ likelihood)
         weights = weights * heights + 1e-300
-    atoms, weights = _merged(rows, atoms, weights)
+    atoms, weights = _merge(rows, atoms, weights)
     likelihood = rows.likelihood(atoms)
     for _ in range(NEWTON_STEPS):
         weights = newton_weights(likelihood, rows.share, weights)
@@ -86,12 +86,12 @@ MOST_ROUNDS = 100
 CLIMBERS = 1000  # each round climbs from the atoms, and from so many of the worst fitted rows
 
 
-def _solved(rows: _Rows, slack: float) -> tuple[JointPrior, float]:
+def _solve(rows: _Likelihood, slack: float) -> tuple[JointPrior, float]:
     """The prior, and max D - 1 at the highest peak found."""
     atoms = rows.starts[:: 1 + len(rows.starts) // 200]
     weights = np.full(len(atoms), 1 / len(atoms))
     for _ in range(MOST_ROUNDS):
-        atoms, weights = _improved(rows, atoms, weights)
+        atoms, weights = _improve(rows, atoms, weights)
         prior, fitted = JointPrior(weights=weights, means=atoms), weights @ rows.likelihood(atoms)
         worst = np.argsort(fitted / rows.share)[:CLIMBERS]
         peaks, heights = _peaks(rows, np.vstack([atoms, rows.starts[worst]]), fitted)
@@ -115,11 +115,11 @@ class JointNPMLE:
     name: ClassVar[str] = "npmle"
 
     def estimate_vectors(self, vectors: Vectors) -> JointEstimate:
-        if len((rows := _Rows(vectors, self.tolerance)).share) > MOST_ROWS:
+        if len((rows := _Likelihood(vectors, self.tolerance)).share) > MOST_ROWS:
             raise InputError(
                 f"The joint 'npmle' takes at most {MOST_ROWS:,} distinct rows, and these are {len(rows.share):,}. Use 'auto'"
             )
-        prior, excess = _solved(rows, self.tolerance)
+        prior, excess = _solve(rows, self.tolerance)
         gap = excess * len(vectors)
         short = Notice(
             "stopped-short", f"The NPMLE stopped short: its log-likelihood may be {gap:.2g} below the maximum"

@@ -15,6 +15,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..base.checks import Floats, Indices
+from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.weights import em_weights, newton_weights
 from ..families.counts import scaled
@@ -47,6 +48,16 @@ class Related:
     views: Sequence[View]
     source: Indices
     shares: Floats
+
+    def __post_init__(self) -> None:
+        source, shares = self.source, self.shares
+        if source.ndim != 1 or not np.isin(source, [ALONE, *self.together]).all():
+            raise InputError("Each column's source must be itself, a column that it copies, or none")
+        whole = shares.shape == (len(source), 1 + len(self.views)) and (shares >= 0).all()
+        if not (whole and np.allclose(shares.sum(axis=1), 1)):
+            raise InputError("Each column needs shares that add up to one")
+        if any(view.width != len(self.together) for view in self.views):
+            raise InputError("The views are not of these columns")
 
     @property
     def together(self) -> Indices:
@@ -102,7 +113,7 @@ def _candidates(vectors: Vectors, alone: Floats, pooled: Floats) -> Iterator[tup
         [vectors.rows(np.flatnonzero((fold == k) == out)) for k in range(FOLDS)] for out in (False, True)
     )
 
-    def scored(versions: Sequence[View]) -> Floats:
+    def score(versions: Sequence[View]) -> Floats:
         logs = np.empty_like(alone)
         for k, view in enumerate(versions):
             posteriors = view.given(held[k])
@@ -110,9 +121,9 @@ def _candidates(vectors: Vectors, alone: Floats, pooled: Floats) -> Iterator[tup
         return logs
 
     factors, scores = [learn_factors(part, pooled) for part in learning], []
-    yield factors, (smooth := scored(factors))
+    yield factors, (smooth := score(factors))
     for mixtures in zip(*(grow_clusters(part, pooled) for part in learning), strict=False):
-        yield mixtures, (logs := scored(mixtures))
+        yield mixtures, (logs := score(mixtures))
         scores.append((np.maximum(logs, alone - FREAK) - np.maximum(smooth, alone - FREAK)).sum(axis=0))
         if _enough(np.array(scores)):
             return
@@ -148,7 +159,9 @@ def _shares(logs: Floats) -> Floats:
 SLIGHT_SHARE, SLIVER = 0.03, 1e-4
 
 
-def _weighed(vectors: Vectors, alone: Floats, pooled: Floats, progress: bool) -> tuple[list[View], Floats]:
+def _weigh_views(
+    vectors: Vectors, alone: Floats, pooled: Floats, progress: bool
+) -> tuple[list[View], Floats]:
     """The views that earn a share, and the shares (columns, 1 + views)."""
     tried = tqdm(_candidates(vectors, alone, pooled), unit="view", delay=2, leave=False, disable=not progress)
     versions, logs = zip(*tried, strict=True)
@@ -188,7 +201,7 @@ def relate(
         return apart, [*notices, FEW_UNITS]
     logs = np.column_stack([alone[j].log_marginal[rows] for j in together])
     pooled = related.count.sum(axis=0) / related.exposure.sum(axis=0)
-    views, shares = _weighed(related.rows(rows), logs, pooled, progress)
+    views, shares = _weigh_views(related.rows(rows), logs, pooled, progress)
     shares = shares[together.searchsorted(source)]
     shares[source == ALONE] = np.eye(1 + len(views))[0]
     return Related(views, source, shares), notices

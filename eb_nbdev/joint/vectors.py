@@ -22,7 +22,9 @@ from ..families.poisson import POISSON, negative_binomial
 from ..families.rising import log_rising
 
 # %% ../../nbs/joint/vectors.ipynb #cb138d38
-class _EndToEnd:
+class DistinctCells:
+    """The distinct cells of some columns, from each one's table and the units' positions in it."""
+
     def __init__(self, columns: Sequence[tuple[Counts, Indices]]) -> None:
         tables, positions = zip(*columns, strict=True)
         self._sizes = np.array([len(table) for table in tables])
@@ -38,10 +40,6 @@ class _EndToEnd:
     def by_column(self, values: Floats) -> Floats:
         """From (kernels, cells) to the sum in each column."""
         return np.add.reduceat(values, self._first, axis=1)
-
-# %% ../../nbs/joint/vectors.ipynb #1d1a062f
-class DistinctCells(_EndToEnd):
-    """The distinct cells of some columns, from each one's table and the units' positions in it."""
 
     @cached_property
     def _runs(self) -> tuple[Indices, Indices]:

@@ -24,7 +24,7 @@ from ..covariates.evidence import Regression
 from ..estimators.checked import check_method
 from ..estimators.protocol import PRIOR_METHODS, Estimator
 from ..families.poisson import POISSON
-from ..fitting.fitted import Fitted
+from ..fitting.fitted import Fitted, Rates
 from ..networks.checkpoint import Trained
 from . import forecasts, ratios, state_space
 from .anomalies import anomaly_notices
@@ -37,7 +37,7 @@ from .peaks import with_peaks
 from .periods import Calendar, calendar_of, check_season, period_name
 from .ratios import Ratios
 from .regression import unscaled
-from .rows import Panel, Rates, Roles, lots_of, panel_from, places_in, units_for
+from .rows import Panel, Roles, lots_of, panel_from, places_in, units_for
 from .state_space import StateSpace
 from .transformer import forecast_counts
 from .window import Window, united, window_of
@@ -84,6 +84,12 @@ class FittedPanel:
     frame: pd.DataFrame | None = None  # the columns of `rows`
     options: Options | None = None
     notices: Sequence[Notice] = ()
+
+    def __post_init__(self) -> None:
+        if not (np.diff(self.periods.index) > 0).all() or (self.calendar is None) != self.periods.empty:
+            raise InputError("A panel's periods must be in order, and have a calendar")
+        if self.window is not None and (self.baselines is None or self.roles.family != POISSON):
+            raise InputError("A window of recent rows is for counts that have baselines")
 
     @property
     def model(self) -> StateSpace | Ratios:

@@ -100,7 +100,7 @@ def _backtest(panel: Any) -> dict[str, Any]:
     }
 
 # %% ../../nbs/show/checks.ipynb #d7d04965
-def _compared(sheet: Sheet, **options: Any) -> dict[str, Any]:
+def _compare(sheet: Sheet, **options: Any) -> dict[str, Any]:
     scores = compare_frame(sheet.done.frame, sheet.done.spec, **options)
     target = (
         f"the column {options['future']}" if options["future"] else "a random fifth of the data from the rest"
@@ -129,7 +129,7 @@ def comparison(sheet: Sheet, *, future: str | None, future_exposure: str | None,
         found = (
             _backtest(panel)
             if panel
-            else _compared(sheet, future=future, future_exposure=future_exposure, seed=seed)
+            else _compare(sheet, future=future, future_exposure=future_exposure, seed=seed)
         )
     except InputError as error:
         if future is not None or future_exposure is not None:

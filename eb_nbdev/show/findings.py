@@ -22,7 +22,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return " and ".join([", ".join(shown[:-1]), shown[-1]] if len(shown) > 1 else shown)
 
 
-def _called(sheet: Sheet, rows: pd.DataFrame) -> list[str]:
+def _names(sheet: Sheet, rows: pd.DataFrame) -> list[str]:
     grouped = len(sheet.done.groups) > 1
     return [
         short(name, 60) + (f" ({sheet.group(at)})" if grouped else "")
@@ -80,7 +80,7 @@ def about_leader(sheet: Sheet) -> list[str]:
     """The highest unit, or the lowest, and whether its place is safe."""
     if not len(top := sheet.leading(sheet.rows, 2)):
         return []
-    first, word, names = top.iloc[0], "lowest" if sheet.done.spec.below else "highest", _called(sheet, top)
+    first, word, names = top.iloc[0], "lowest" if sheet.done.spec.below else "highest", _names(sheet, top)
     found = f"The {word} estimate is for {names[0]}: {sheet.words(first.rate)}"
     if "lower" not in top:
         return [found + "."]
@@ -114,7 +114,7 @@ def about_threshold(sheet: Sheet) -> list[str]:
         return [f"No unit can be said with confidence to be {beyond}."]
     number = f"{flagged.units.sum():,.0f} units are" if flagged.units.sum() > 1 else "One unit is"
     return [
-        f"{number} flagged as {beyond}: {some(_called(sheet, flagged))}. "
+        f"{number} flagged as {beyond}: {some(_names(sheet, flagged))}. "
         f"Up to {percent(spec.fdr)} of such a list is expected to be there by mistake."
     ]
 

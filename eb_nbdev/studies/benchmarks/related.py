@@ -22,7 +22,7 @@ from scipy import special
 
 import eb_nbdev as eb
 from ...base.checks import Floats
-from ...joint.transformer import WIDTHS
+from ...joint.network import WIDTHS
 from ...training.joint_priors import JOINT_FAMILIES
 
 # %% ../../../nbs/studies/benchmarks/related.ipynb #eaf930bf
@@ -32,7 +32,7 @@ def _timed(call: Callable[[], Any]) -> tuple[Any, float]:
         return call(), time.process_time() - start
 
 
-def _fitted(counts: Any, exposure: Any = None, **options: Any) -> tuple[Any, Floats]:
+def _fit(counts: Any, exposure: Any = None, **options: Any) -> tuple[Any, Floats]:
     fit = eb.fit_matrix(counts, exposure, progress=False, **options)
     return fit, np.asarray(fit.mean)
 
@@ -50,10 +50,10 @@ def _scores(
     rng = np.random.default_rng([*seed, d, list(JOINT_FAMILIES).index(family)])
     prior = JOINT_FAMILIES[family](rng, d)
     counts = rng.poisson(rates := prior.sample(n, rng))
-    _, oracle = _fitted(counts, joint=True, method=prior)
+    _, oracle = _fit(counts, joint=True, method=prior)
     for method in methods:
         if method != "transformer" or d in WIDTHS:
-            (fit, mean), seconds = _timed(partial(_fitted, counts, **METHODS[method]))
+            (fit, mean), seconds = _timed(partial(_fit, counts, **METHODS[method]))
             lower, upper = fit.interval() if method == "default" else (np.nan, np.nan)
             coverage = np.mean((lower <= rates) & (rates <= upper)) if method == "default" else np.nan
             yield {
@@ -91,7 +91,7 @@ def _pln(model: Any, iterations: int, counts: Floats, exposure: Floats) -> tuple
 
 
 def _contenders(iterations: Iterable[int]) -> dict[str, Callable[..., tuple[Any, Floats]]]:
-    ours: dict[str, Any] = {"joint": partial(_fitted, joint=True), "separate": _fitted}
+    ours: dict[str, Any] = {"joint": partial(_fit, joint=True), "separate": _fit}
     try:
         with warnings.catch_warnings(action="ignore"):
             pln = import_module("pyPLNmodels").Pln
@@ -140,4 +140,4 @@ def joint_race(
 
 def joint_job(rows: int, *, columns: int, seed: int) -> Callable[[], object]:
     """A joint fit with every cell's mean, as a job for `footprint`."""
-    return partial(_fitted, *draw_periods(rows, columns, seed)[0], joint=True)
+    return partial(_fit, *draw_periods(rows, columns, seed)[0], joint=True)
