@@ -110,7 +110,7 @@ class JointModel:
     origins: Sequence[Origin] | None = None  # if it was learned from other units than those at hand
 
     def __post_init__(self) -> None:
-        widths = [self.related and self.related.source, self.origins]
+        widths = [self.related.source if self.related else None, self.origins]
         if any(each is not None and len(each) != len(self.columns) for each in widths):
             raise InputError("A joint model's parts are not of the same columns")
 

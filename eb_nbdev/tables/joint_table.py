@@ -18,7 +18,8 @@ from ..frames.frames import blank, column
 from ..joint.cells import cells_of
 from ..joint.fit import fit_jointly
 from ..joint.result import JointFit, apply_jointly, joint_parts
-from .answers import Analysis, answer
+from .answers import Analysis
+from .columns import answer
 from .groups import Group
 from .spec import Spec
 
