@@ -455,3 +455,64 @@ def test_odd_small_tables_of_other_families_give_finite_answers():
             covariates={"z": 9 * frame["z"].clip(-1, 1), "g": ["d"] * n},
         )
         assert all(np.isfinite(each.to_frame().iloc[:, :4]).all(axis=None) for each in (fit, new))
+
+
+# Beyond the fitted range
+
+
+def rising(family, rng, units=300, periods=1):
+    """Rows whose rate rises with `x`, which runs from 1 to 5; and the roles of their columns."""
+    unit, time = np.divmod(np.arange(units * periods), periods)
+    rows = pd.DataFrame({"unit": unit, "time": time, "x": rng.uniform(1, 5, len(unit)), "n": 1000})
+    rate = 3 * rows.x * rng.gamma(50, 1 / 50, units)[unit]
+    if family == "binomial":
+        return rows.assign(y=rng.binomial(1000, rate / 1000)), {"count": "y", "trials": "n"}
+    return rows.assign(y=rng.poisson(rate)), {"count": "y"}
+
+
+def check_levelled(found):
+    """Predicted counts at x = 5, 30, 99 and 1e200, whose true means start with 15 and 90."""
+    mean, lower, upper = (found[f"predicted{end}"].to_numpy() for end in ("", "_lower", "_upper"))
+    assert 11 < mean[0] < 20 and ((15 < mean[1:]) & (mean[1:] < 45)).all()  # the line at 7 gives about 30
+    assert upper[0] < 35 and (lower[1:] < 15).all() and upper[1] > 90
+
+
+FAR = [5, 30, 99, 1e200]
+NAMED = "'x' only from 1.* to [45].*, but row 1 has 30, row 2 has 99"
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_beyond_its_range_an_effect_levels_off_with_wide_intervals_and_a_notice(family):
+    rows, _ = rising(family, np.random.default_rng(0))
+    size = {"trials": np.full(300, 1000)} if family == "binomial" else {}
+    fit = eb.fit(rows.y, covariates=rows[["x"]], **size)
+    new = {"trials": np.zeros(4)} if size else {"exposure": np.zeros(4)}
+    with pytest.warns(eb.FitWarning, match=NAMED):
+        applied = fit.apply(np.zeros(4), covariates=pd.DataFrame({"x": FAR}), **new)
+    check_levelled(applied.predict(1000 if size else 1).to_frame())
+    assert_allclose(applied.mean[2:], applied.mean[1])
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+@pytest.mark.parametrize(("periods", "dated"), [(4, True), (4, False), (1, False)])
+@pytest.mark.parametrize("first", [0, 1000], ids=["known", "new"])
+def test_a_panels_effect_levels_off_too(family, periods, dated, first):
+    rows, roles = rising(family, np.random.default_rng(0), 200, periods)
+    panel = eb.fit_panel(rows, unit="unit", period="time" if dated else None, covariates=["x"], **roles)
+    future = pd.DataFrame({"unit": first + np.arange(4), "time": periods, "x": FAR, "n": 1000})
+    with pytest.warns(eb.FitWarning, match=NAMED):
+        found = panel.forecast(future).to_frame()
+    check_levelled(found)
+
+
+@pytest.mark.filterwarnings("error::eb_nbdev.FitWarning")
+def test_a_trend_goes_on_just_past_its_range_without_a_word():
+    rng = np.random.default_rng(0)
+    year = rng.integers(2010, 2021, 2000)
+    counts = rng.poisson(20 * np.exp(0.1 * (year - 2020)) * rng.gamma(20, 1 / 20, 2000))
+    for powers, widening in (([1, 2], 1.5), ([1], 1.05)):  # the two lines' steep slopes cancel
+        fit = eb.fit(counts, np.ones(2000), covariates=np.power.outer(year, powers))
+        new = fit.apply([0, 0], [0, 0], covariates=np.power.outer([2020, 2021], powers))
+        lower, upper = new.interval(0.9)
+        assert upper[1] / lower[1] < widening * upper[0] / lower[0]
+    assert_allclose(new.mean, [20, 20 * np.exp(0.1)], rtol=0.04)

@@ -127,6 +127,7 @@ class Baselines:
             spread = self.regression.spread * relative * link.exposed(events.exposure)
             score, weight = winsorise(events, self.limits).at(level, spread)
             without, wider = left_out(level, variance, score * seen, weight * seen)
+        outside = self.design.extrapolation_variance(frame, self.regression.coefficients)
         variance, wider, lifted = (
             np.minimum(variance, most),
             np.minimum(wider, most),
@@ -134,7 +135,7 @@ class Baselines:
         )
         baseline = rate_of(lifted, family)
         change = np.clip(without - level, -most, most) + link.skew(baseline) * (wider - variance) / 2
-        return Rows(baseline, rate_of(lifted + change, family), wider, relative)
+        return Rows(baseline, rate_of(lifted + change, family), np.minimum(wider + outside, most), relative)
 
     @property
     def lifted(self) -> Regression:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CHANGING', 'FEW_LEVELS', 'DAYS', 'YEARS', 'HIGHEST_LEVEL', 'Terms', 'terms_of', 'Baselines', 'join_baselines',
-           'repeats', 'learn_baselines', 'moved_variance', 'RowEffects', 'row_effects']
+           'repeats', 'learn_baselines', 'moved_variance', 'outside_variance', 'RowEffects', 'row_effects']
 
 # %% ../../nbs/panels/baselines.ipynb #6ef29b23
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ import pandas as pd
 from scipy import sparse
 
 from ..base.checks import Floats
-from ..base.errors import InputError, reject_rows
+from ..base.errors import InputError
 from ..covariates.baselines import MOST_VARIANCE
 from ..covariates.consistency import check_array
 from ..covariates.design import Design, all_entries, design_of
@@ -199,6 +199,15 @@ def moved_variance(baselines: Baselines, panel: Panel) -> Floats:
     return total
 
 
+def outside_variance(baselines: Baselines, panel: Panel) -> Floats:
+    """The variance of each row's effect from numbers beyond their ranges, now or in its unit's origin."""
+    terms, beta = baselines.terms, baselines.regression.coefficients
+    last = sum(block.size for block in terms.now.blocks) - 1  # stands in for the origins' intercept
+    now = terms.now.extrapolation_variance(panel.covariates, beta)
+    origin = terms.origin.extrapolation_variance(baselines.origins, beta[last:])
+    return np.asarray(np.minimum(now + origin[panel.unit], MOST_VARIANCE))
+
+
 class RowEffects(NamedTuple):
     """The `baselines` with any new units, the `panel` numbered by their names, and each row's log `effect`."""
 
@@ -207,10 +216,11 @@ class RowEffects(NamedTuple):
     effect: Floats
     variance: Floats  # of the error that no earlier row has shown: the row's own, and a new unit's
     row_variance: Floats  # of the row's own alone
+    outside: Floats  # the part of that which comes from numbers beyond their ranges
     matrix: sparse.csr_array
 
 # %% ../../nbs/panels/baselines.ipynb #13c9887c
-HIGHEST_LEVEL = 100  # a factor of 1e43 on the rate can only be a mistake
+HIGHEST_LEVEL = 100  # a factor of 1e43 on the rate, which keeps its square a number
 
 
 def row_effects(baselines: Baselines, panel: Panel) -> RowEffects:
@@ -227,13 +237,8 @@ def row_effects(baselines: Baselines, panel: Panel) -> RowEffects:
         error = contrast(baselines.regression, matrix[first], baselines.usual)[1]
         baselines.variance[known:] = np.minimum(error**2, MOST_VARIANCE) + baselines.spatial_variance
     level = matrix @ np.append(0, baselines.regression.coefficients[1:])
-    reject_rows(
-        level > HIGHEST_LEVEL,
-        level,
-        "Covariates this extreme give an impossible log rate",
-        panel.covariates.index,
-    )
-    effect = np.maximum(level, -HIGHEST_LEVEL) + baselines.shift[panel.unit]
-    own, usual = moved_variance(baselines, panel), baselines.variance[:known].sum() / max(known, 1)
+    effect = np.clip(level, -HIGHEST_LEVEL, HIGHEST_LEVEL) + baselines.shift[panel.unit]
+    outside = outside_variance(baselines, panel)
+    own, usual = moved_variance(baselines, panel) + outside, baselines.variance[:known].sum() / max(known, 1)
     unshown = (panel.unit >= known) * np.maximum(baselines.variance[panel.unit] - usual, 0)
-    return RowEffects(baselines, panel, effect, own + unshown, own, matrix)
+    return RowEffects(baselines, panel, effect, own + unshown, own, outside, matrix)

@@ -16,12 +16,13 @@ import pandas as pd
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
+from ..covariates.baselines import MOST_VARIANCE
 from ..covariates.consistency import check_array
 from ..covariates.design import Design, design_of
 from ..covariates.effects import contrast
 from ..covariates.evidence import Regression
 from ..covariates.model import Alike, Model
-from ..covariates.regression import Covariates
+from ..covariates.regression import Covariates, Regressed
 from ..covariates.units import Units
 from ..estimators.protocol import Estimator
 from ..families.family import Family
@@ -54,7 +55,8 @@ class Within:
 
     def variances(self, covariates: pd.DataFrame) -> Floats:
         """The variance of each offset's error. What all the offsets share is part of the units' own variance."""
-        return contrast(self.regression, self.design.matrix(covariates), self.usual)[1] ** 2
+        error = contrast(self.regression, self.design.matrix(covariates), self.usual)[1]
+        return error**2 + self.design.extrapolation_variance(covariates, self.regression.coefficients)
 
 
 def standardised_sums(panel: Panel, offset: Floats) -> Floats:
@@ -263,12 +265,16 @@ def rates_in(ratios: Ratios, panel: Panel) -> Rates:
     """The rates of rows whose units the model knows. A row's own traits may differ from its unit's."""
     family, panel = ratios.family, among(panel, ratios.names)
     offset, baseline = ratios.offsets(panel), ratios.plain.baseline(ratios.units)[panel.unit]
-    if ratios.traits.shape[1]:
+    variance = 0 * offset if ratios.within is None else ratios.within.variances(panel.covariates)
+    if isinstance(ratios.plain, Regressed):
         nothing, traits = np.zeros(len(panel)), panel.covariates[list(ratios.traits)]
         own = ratios.plain.baseline(units_for(nothing, nothing, family, traits.index, traits))
         offset = offset + family.link(own) - family.link(baseline)
+        design, beta = ratios.plain.baselines.design, ratios.plain.baselines.regression.coefficients
+        now, before = (design.extrapolation_variance(each, beta) for each in (traits, ratios.traits))
+        variance = variance + np.maximum(now - before[panel.unit], 0)
     baseline = family.link.inverse(family.link(baseline) + offset) if offset.any() else baseline
-    variance = 0 * offset if ratios.within is None else ratios.within.variances(panel.covariates)
+    variance = np.minimum(variance, MOST_VARIANCE if family.link.multiplies else np.inf)
     return Rates(
         row_posterior(ratios.posterior, panel.unit, offset, variance, family),
         baseline,

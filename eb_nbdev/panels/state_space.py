@@ -168,12 +168,14 @@ def add_units(model: StateSpace, panel: Panel) -> tuple[StateSpace, RowEffects]:
 
 def offsets_of(model: StateSpace, rows: RowEffects) -> Offsets:
     """The rows' offsets, but for their periods' levels."""
-    return Offsets(rows.effect + model.season.at(rows.panel.time), rows.row_variance)
+    level, scale = rows.effect + model.season.at(rows.panel.time), model.scale
+    skew = scale.family.link.skew(scale.rate(level + model.levels.fitted[-1]))
+    return Offsets(level + (scale.tilt - skew / 2) * rows.outside, rows.row_variance)
 
 
 def baseline_rates(model: StateSpace, rows: RowEffects, level: Floats) -> Floats:
     """The mean rate of all units with each row's covariates, given its period's `level`."""
-    own = offsets_of(model, rows).level - model.baselines.shift[rows.panel.unit]
+    own = rows.effect + model.season.at(rows.panel.time) - model.baselines.shift[rows.panel.unit]
     return model.scale.rate(own + level + model.lift)
 
 # %% ../../nbs/panels/state_space.ipynb #ddaa5dda
