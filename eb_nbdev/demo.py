@@ -113,8 +113,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"error: {error}", file=sys.stderr)
         return 1
     return 0
-# %%
-#| exports
+
+# %% ../nbs/demo.ipynb #a7b1d4af
 #| eval: false
 if __name__ == "__main__" and "get_ipython" not in globals():
     raise SystemExit(main())

@@ -16,13 +16,12 @@ import numpy as np
 
 from ..base.checks import Floats
 from ..base.notices import Notice
-from ..base.threads import side_by_side
 from .guard import guard
 from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
 from .spikes import leaning, piled
-from .truncated import listed_rows
+from .truncated import listed_rows, window_on
 from ..families.bins import binned
 from ..families.counts import Counts
 from ..families.family import Family
@@ -30,7 +29,7 @@ from ..networks.batches import Packed, batches, samples_of
 from ..networks.checkpoint import Trained, open_network, shipped
 from ..networks.evidence import gather_evidence
 from ..networks.grid import KERNELS, NO_KNEE, Grid, is_capped, is_signed, mirror
-from ..networks.layers import to_numpy
+from ..networks.layers import map_batches, to_numpy
 from ..networks.prior_network import PriorConfig, prior_weights
 from ..priors.mixture import Prior, make_prior
 
@@ -77,6 +76,18 @@ def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
     kernels = np.column_stack([output, [_A_TRACE / table.n, *_wide_kernel(table, grid, output)]])
     return _mixed(table.family, *kernels[:, kernels[0] * table.n > _NOTHING])
 
+# %% ../../nbs/estimators/auto.ipynb #0bd58361
+_FAR_BEYOND = 3  # times the rate at which the highest open class begins
+
+
+def _plain_is_stray(table: Counts, output: _Output) -> bool:
+    low, high = table.family.ends(table.count)
+    share, mean, dispersion = (part[-1] for part in output)
+    if share > 0.5 or not (is_open := np.isinf(high)).any():
+        return False
+    reach = mean + table.family.variance(mean, dispersion) / mean
+    return bool(reach > _FAR_BEYOND * (low / table.exposure)[is_open].max())
+
 # %% ../../nbs/estimators/auto.ipynb #b367a90f
 _SMOOTH, _SHARP = 0.75, 0.95
 _VERY_MANY = 20_000  # units
@@ -84,7 +95,9 @@ _WORTH_MIXING = 0.1  # odds
 
 
 def _sharpness(table: Counts, grid: Grid, output: _Output) -> float:
-    if table.n < _VERY_MANY or output.weights[-1] > 0.5:
+    least = window_on(table).low
+    telling = table.frequency @ (table.count > least) if least else table.n
+    if telling < _VERY_MANY or output.weights[-1] > 0.5:
         return 0.0
     return float(np.interp(piled(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
 
@@ -111,6 +124,9 @@ class _Proposal(NamedTuple):
 
 
 def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Proposal:
+    if _plain_is_stray(table, output):
+        output.weights[-1] = output.means[-1] = 0  # its mean too, which the wide kernel would follow
+        output.weights[:] /= output.weights.sum()
     facts = {
         "gamma_share": float(output.weights[-1]),
         "tokens": len(grid.tokens),
@@ -137,7 +153,7 @@ def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -
     for family in {table.family for table in tables}:
         own = [i for i, table in enumerate(tables) if table.family == family]
         samples = samples_of([tables[i] for i in own], edition)
-        runs = side_by_side(lambda b: (b[0], _run(network, b[1], device)), batches(samples), _WORTH_THREADS)
+        runs = map_batches(lambda b: (b[0], _run(network, b[1], device)), batches(samples), device, _WORTH_THREADS)
         for members, outputs in list(runs):  # all of them first, or this loop's Python would hold them up
             for i, output in zip(members, outputs, strict=True):
                 found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)

@@ -16,11 +16,10 @@ import numpy as np
 
 from ..base.checks import Floats
 from ..base.errors import InputError
-from ..base.threads import side_by_side
 from .protocol import PRIOR_METHODS, Estimate, beyond_range, common_exposure
 from ..families.counts import Counts
 from ..networks.checkpoint import Trained, open_network, shipped
-from ..networks.layers import on_device, padded, to_numpy
+from ..networks.layers import map_batches, on_device, padded, to_numpy
 from ..networks.thesis import ThesisConfig, thesis_means
 
 # %% ../../nbs/estimators/thesis.ipynb #6ac58629
@@ -50,7 +49,7 @@ def _means(network: Trained, tables: Sequence[Counts], device: str | None) -> It
         return [(i, mean[own]) for i, mean, own in zip(batch, means, real, strict=True)]
 
     batches = _batches(tables, _TOKENS_TOGETHER["cpu" if device == "cpu" else "other"])
-    return chain.from_iterable(side_by_side(run, batches, _WORTH_THREADS))
+    return chain.from_iterable(map_batches(run, batches, device, _WORTH_THREADS))
 
 # %% ../../nbs/estimators/thesis.ipynb #7a3a80d8
 def _check_size(table: Counts, name: str) -> None:

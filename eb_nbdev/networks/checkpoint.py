@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
-from .layers import Array, Weights, on_device, to_numpy
+from .layers import Array, Weights, on_device, pick_device, to_numpy
 
 # %% ../../nbs/networks/checkpoint.ipynb #be06c7d8
 FORMAT = 2
@@ -152,7 +152,7 @@ class Trained(NamedTuple):
 
 
 @lru_cache(maxsize=16)
-def _open(path: Path, stamp: object, config_class: Any, device: str | None) -> Trained:
+def _open(path: Path, stamp: object, config_class: Any, device: Any) -> Trained:
     checkpoint = load_checkpoint(path)
     weights = {
         name: on_device(array.astype(np.float32), device) for name, array in checkpoint.weights.items()
@@ -164,7 +164,8 @@ def open_network(path: str | os.PathLike[str], config_class: Any, device: str | 
     """The network in a checkpoint. Callers share it, and must not change it."""
     path = Path(path).absolute()
     status = path.stat() if path.is_file() else None
-    return _open(path, status and (status.st_mtime_ns, status.st_ino), config_class, device)
+    where = device if device == "cpu" else pick_device(device)
+    return _open(path, status and (status.st_mtime_ns, status.st_ino), config_class, where)
 
 # %% ../../nbs/networks/checkpoint.ipynb #47c62551
 @cache

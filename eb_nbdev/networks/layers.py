@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['Array', 'Weights', 'Shapes', 'library', 'needs_gradient', 'constant', 'shapes_of', 'linear', 'standardise', 'norm',
            'gelu', 'sigmoid', 'gated_shapes', 'gated', 'softmax', 'attend', 'padded', 'block_shapes', 'pick_device',
-           'on_device', 'to_numpy']
+           'map_batches', 'on_device', 'to_numpy']
 
 # %% ../../nbs/networks/layers.ipynb #35bc280a
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from ..base.errors import InputError
+from ..base.threads import side_by_side
 
 # %% ../../nbs/networks/layers.ipynb #8e91db1e
 Array = Any  # NumPy's or PyTorch's
@@ -172,14 +173,19 @@ def pick_device(name: str | None = None) -> Any:
     except (RuntimeError, TypeError):
         raise InputError(f"Expected a device such as 'cpu' or 'cuda', but got {name!r}") from None
     try:
-        torch.zeros(1, device=device).cpu()
+        (probe := torch.zeros(1, device=device)).cpu()
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(
             f"The device {name!r} was asked for, but PyTorch finds no such GPU; use 'cpu'"
         ) from None
-    return device
+    return probe.device  # with its index, since a bare "cuda" is another GPU in another thread
 
 # %% ../../nbs/networks/layers.ipynb #75579490
+def map_batches(work: Callable[[Any], Any], batches: Iterable[Any], device: Any, least: int) -> Iterator[Any]:
+    """Like `map`. NumPy's batches run side by side if there are `least` of them; PyTorch's stay in this thread."""
+    return side_by_side(work, batches, least) if device == "cpu" else map(work, batches)
+
+
 def on_device(array: Array, device: Any) -> Array:
     """A NumPy array as it is for "cpu", and as a tensor for any other device."""
     if device == "cpu":
