@@ -97,3 +97,118 @@ def test_units_that_come_and_go_raise_no_alarm(seed, mean):
     assert not notices(present)
     assert not notices(present.assign(sold=3))
     assert not notices(present.assign(sold=10 * present.sold + 100))  # no mixture fits, but no zeros are due
+
+
+def steps(history, later=(), **options):
+    """The times of a history and then of later labels, by the history's calendar."""
+    history = pd.Series(history)
+    calendar = calendar_of(history, **options)
+    return [*calendar.times(history), *(calendar.times(pd.Series(later)) if len(later) else [])]
+
+
+MONTH_ENDS = pd.date_range("2020-07-31", periods=20, freq="ME")
+MONDAYS = pd.date_range("2019-01-07", periods=160, freq="7D")
+
+
+@pytest.mark.parametrize(
+    ("days", "form", "kind"),
+    [
+        *(
+            (MONTH_ENDS, form, str)
+            for form in "%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%d %b %Y|%B %d, %Y|%d-%b-%y|%m/%d/%y|%d/%m/%Y %H:%M"
+            "|%m/%Y|%b-%y|%Y %b|%Y.%m|%m.%Y|%Y%m".split("|")
+        ),
+        (MONTH_ENDS, "%Y.%m", float),
+        (MONTH_ENDS, "%m.%Y", float),
+        (MONDAYS, "%G%V", int),
+        (MONDAYS, "%G%V", float),
+        (MONDAYS, "%G-%V", str),
+    ],
+)
+def test_labels_are_read_as_their_dates_are(days, form, kind):
+    labels = [kind(label) for label in days.strftime(form)]
+    assert steps(labels[:-4], labels[-4:]) == steps(labels[:-4], days[-4:]) == list(range(len(days)))
+    assert calendar_of(pd.Series(labels)).cycle == calendar_of(pd.Series(days)).cycle
+
+
+@pytest.mark.parametrize(
+    ("history", "later"),
+    [
+        (range(202401, 202414), [202414]),
+        ([202152, *range(202201, 202211)], [202211]),
+        (["FY96", "FY97", "FY98", "FY99"], ["FY00", "FY01"]),
+        (["FY98", "FY99", "FY00", "FY01"], ["FY02"]),
+        (["FY2018-19", "FY2019-20"], ["FY2020-21"]),
+        (["2023/24 Q3", "2023/24 Q4", "2024/25 Q1"], ["2024/25 Q2"]),
+        (["Q3 FY2023", "Q4 FY2023"], ["Q1 FY2024"]),
+        (["2014-W52", "2014-W53", "2015-W01"], ["2015-W02"]),
+        ([201452, 201453, 201501], [201502]),
+        (pd.Categorical([49, 50, 51, 52, 1], [49, 50, 51, 52, 1, 2], True), [2]),
+        (pd.Categorical([49, 50, 51], [49, 50, 51, 52, 1, 2], True), [52, 1]),
+        (pd.Categorical(["01/02/2021", "01/03/2021"], ordered=True), []),
+        # Plain numbers that only resemble dates.
+        (range(2001, 2013), [2013]),
+        (range(1001, 1005), [1005]),
+        (range(2295, 2305), [2305]),
+        (range(199990, 200020), [200020]),
+        ([2022.5, 2023.0, 2023.5], [2024.0]),
+        ([2021.1, 2022.1], [2023.1]),
+    ],
+)
+def test_periods_follow_one_another(history, later):
+    np.testing.assert_allclose(steps(history, later), range(len(history) + len(later)), atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("history", "later", "form", "message"),
+    [
+        (["01/11/2021", "01/12/2021"], ["01/01/2022"], "%d/%m/%Y", "2021-11-01 .* or 2021-01-11 .*%m/%d/%Y"),
+        (["01/11/2021", "01/12/2021"], ["01/13/2021"], "%m/%d/%Y", "two ways"),
+        ([2311, 2312], [2401], "%y%m", "'2311' may be the month 2023-11 .* or a plain number"),
+        ([2311, 2312], [2313], "number", "two ways"),
+        ([1911, 1912, 2001], [2002], "%y%m", "two ways"),
+        ([202411, 202412], [202413], "%G%V", "period_format=.*'202413'"),
+        (["2025-W51", "2025-W52"], ["2025-W53", "2026-W01"], "CDC", "period_format=.*'2025-W53'"),
+        (["wk 52 of 2021", "wk 1 of 2022"], ["wk 2 of 2022"], "wk %V of %G", "period_format="),
+    ],
+)
+def test_a_format_settles_what_is_refused_without_it(history, later, form, message):
+    with pytest.raises(eb.InputError, match=message):
+        steps(history, later)
+    assert steps(history, later, period_format=form) == list(range(len(history) + len(later)))
+
+
+def test_a_thirteenth_month_is_not_taken_for_a_week():
+    with pytest.raises(eb.InputError, match="look like months, except for '202313'"):
+        steps([100 * year + part for year in (2023, 2024) for part in range(1, 14)])
+
+
+@pytest.mark.parametrize("form", ["", "weeks", "%Q", "%Y%Y", 7, "%d/%m/%Y"])
+def test_a_format_that_cannot_be_used_is_named(form):
+    with pytest.raises(eb.InputError, match="period_format"):
+        steps(["2021-03", "2021-04"], period_format=form)
+
+
+def test_time_zones():
+    hours = pd.date_range("2023-10-28 20:00", periods=12, freq="h", tz="Europe/Paris")
+    for history, later in (
+        (hours[:9], hours[9:]),
+        (hours[:3], hours[3:].tz_convert("UTC")),
+        (hours[:9], hours[9:].tz_localize(None)),
+        (hours[:9].map(str), hours[9:].map(str)),
+    ):
+        np.testing.assert_allclose(steps(history, later), range(12), atol=1e-6)
+    for step in ("MS", "D"):
+        days = pd.date_range("2023-03-20", periods=12, freq=step, tz="Europe/Paris")
+        assert steps(days[:9], days[9:].tz_convert("UTC")) == list(range(12))
+        assert steps(days[:9], days[9:].tz_localize(None).tz_localize("Asia/Tokyo")) == list(range(12))
+
+
+def test_numbered_weeks_are_forecast_as_dated_ones_are():
+    frame = pd.DataFrame({"area": np.arange(5).repeat(160), "week": np.tile(MONDAYS, 5)})
+    frame["cases"] = np.random.default_rng(0).poisson(20 + 10 * np.cos(frame.week.dt.dayofyear / 58))
+    past, means = frame.week < "2022", []
+    for table in (frame, frame.assign(week=frame.week.dt.strftime("%G%V").astype(int))):
+        fit = eb.fit_panel(table[past], count="cases", unit="area", period="week")
+        means.append(fit.forecast(table[~past]).mean)
+    np.testing.assert_allclose(*means)
