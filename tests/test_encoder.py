@@ -7,9 +7,9 @@ import sklearn
 from numpy.testing import assert_allclose
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import KFold, ShuffleSplit, cross_validate
+from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit, cross_validate
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import TargetEncoder
+from sklearn.preprocessing import FunctionTransformer, TargetEncoder
 from sklearn.utils import estimator_checks
 
 import eb_nbdev as eb
@@ -81,7 +81,7 @@ def test_missing_values_are_a_level_and_unseen_ones_get_the_prior():
 def test_two_classes_are_one_trial_a_row(policies):
     X, claimed = policies[["code"]], policies.claims > 0
     expected = RateEncoder(method="beta").fit(X, claimed.astype(int), trials=1).encodings_
-    for y in (claimed, np.where(claimed, "yes", "no")):
+    for y in (claimed, np.where(claimed, "yes", "no"), claimed + 1, 2 * claimed - 1, claimed + 9.0):
         assert_allclose(RateEncoder(method="beta").fit(X, y).encodings_, expected)
 
 
@@ -115,3 +115,33 @@ def test_exposure_is_routed_through_pipelines(policies):
 def test_bad_input_is_named(options, target, message):
     with pytest.raises(eb.InputError, match=message):
         RateEncoder(**options).fit_transform([["a"], ["a"], ["b"], ["b"]], **target)
+
+
+def test_levels_match_however_they_are_typed():
+    numbers, y = pd.DataFrame({"a": [1, 2, 3] * 30}), [1, 5, 20] * 30
+    kinds = [numbers, numbers.astype(str), numbers.astype(float), numbers.astype("category")]
+    for fitted in kinds:
+        encoder = RateEncoder(method="gamma").fit(fitted, y)
+        for new in kinds:
+            assert_allclose(encoder.transform(new)[:, 0], y, rtol=0.1)
+
+
+@pytest.mark.parametrize("dtype", ["string", object, "category"])
+def test_every_kind_of_gap_is_one_level(dtype):
+    X = pd.DataFrame({"a": pd.Series(["p", "q", pd.NA] * 30, dtype=dtype)})
+    encoder = RateEncoder(method="gamma").fit(X, [1, 5, 20] * 30)
+    new = pd.DataFrame({"a": pd.Series([None, np.nan, pd.NA, "p"], dtype=object)})
+    assert_allclose(encoder.transform(new)[:, 0], [20, 20, 20, 1], rtol=0.1)
+
+
+@pytest.mark.parametrize("cv", [GroupKFold(3), 3])
+def test_groups_are_routed_to_the_folds(policies, cv):
+    X, y, groups = policies[["code"]], policies.claims, policies.code.astype(int)
+    encoder = RateEncoder(method="gamma", cv=cv)
+    # With a level's rows in one fold, each fold has only unseen levels.
+    assert len(np.unique(encoder.fit_transform(X, y, groups=groups))) == 3
+    seen = []
+    with sklearn.config_context(enable_metadata_routing=True):
+        watch = FunctionTransformer(lambda encoded: seen.append(encoded) or encoded)
+        make_pipeline(encoder, watch, LinearRegression()).fit(X, y, groups=groups)
+    assert len(np.unique(seen[0])) == 3

@@ -33,8 +33,7 @@ SAVED = {
     "swiss thousands": CLEAN.replace(",", ";").replace("1241", "1'241").replace("2050", "2’050"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a bom": CLEAN.encode("utf-16-be"),
-    "windows": SEMICOLONS.replace("\n", "\r\n").encode("cp1252"),
+    "windows lines": SEMICOLONS.replace("\n", "\r\n"),
     "old mac lines": CLEAN.replace("\n", "\r"),
     "title": "Claims\nExported, 2024\n\n" + CLEAN,
     "padded title": "Claims;;;\nclaims;years;;\n;;;\n" + SEMICOLONS,
@@ -117,8 +116,9 @@ def test_every_output_reads_back(cli, expected, ending):
         (b"\xd0\xcf\x11\xe0\xa1\xb1", "xls"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(range(32, 127)), "not CSV"),
         (b"claims,years,name\n1,1,\x81\x8d\n", "--encoding"),
+        (CLEAN.encode("utf-16-be"), "--encoding"),
     ],
-    ids=range(20),
+    ids=range(21),
 )
 def test_an_unusable_file_gets_one_line(cli, content, message):
     save(content)
@@ -157,6 +157,16 @@ def test_a_doubtful_file_is_read_with_a_warning(cli, content, flags, message):
     save(content)
     done = cli(f"{ESTIMATE} {flags}")
     assert done.status == 0 and message in done.err
+
+
+def test_windows_1252_is_read_and_said_to_be_assumed(cli, expected):
+    save(CLEAN.encode("cp1252"))
+    done = cli(ESTIMATE)
+    assert done.out == expected.out and "assumed to be Windows-1252" in done.err
+    assert cli(ESTIMATE, "--encoding", "cp1252") == expected
+    save("claims,years,name\n1,1,Łódź\n9,2,Plzeň\n".encode("cp1250"))
+    assert "assumed to be Windows-1252. If its accents look wrong, name its encoding" in cli(ESTIMATE).err
+    assert cli(ESTIMATE, "--encoding", "cp1250").table.name.tolist() == ["Łódź", "Plzeň"]
 
 
 def test_an_encoding_can_be_named(cli):

@@ -470,3 +470,101 @@ def test_sigterm_leaves_nothing_behind(cli):
 def test_a_last_row_of_marks_alone_is_no_note(cli, row):
     save(f"n,pop\n1,10\n9,10\n\n{row}\n")
     assert len(cli(RUN, "--missing", "keep").table) == 3
+
+
+# Agencies' own habits, and other programs' Parquet
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_notes_below_a_ruled_line(cli, plain, delimiter):
+    rows = "Notes,name,n,pop\n" + "".join(f",{row}\n" for row in ROWS.split())
+    save(
+        rows.replace(",", delimiter)
+        + '"---"\n"Dataset: Deaths, 1999-2020"\n"---"\nCaveats:\n"1. See page 2."\n'
+    )
+    done = cli(RUN)
+    assert rates(done) == rates(plain) and "last 5 rows (5 to 9) were left out" in done.err
+
+
+@pytest.mark.parametrize("cell", ["153 p", "153 bep", "153 (e)", "153*"])
+def test_a_flagged_number_is_not_called_withheld(cli, cell):
+    save(f"name,n,pop\nA,{cell},1000\nB,978,2000\n")
+    done = cli(RUN)
+    assert done.refused("row 2 has .*a flag follows the number") and "--withheld" not in done.err
+
+
+@pytest.mark.parametrize("form", ["0 000", r"0\ 000", '0" "000', "0 000 000", r"0\.000", "000 000"])
+def test_a_format_that_groups_thousands_holds_a_number(tmp_path, form):
+    book = openpyxl.Workbook()
+    for row in (["n"], [999], [12345]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 1).number_format = form
+    book.save(tmp_path / "in.xlsx")
+    assert eb.read_table(tmp_path / "in.xlsx", numbers="n").n.tolist() == [999, 12345]
+
+
+def test_polars_own_types_are_written(tmp_path):
+    pl = pytest.importorskip("polars")
+    types = {"kind": pl.Categorical, "size": pl.Enum(["small", "large"]), "id": pl.Int128}
+    table = pl.DataFrame({"kind": ["b", None], "size": ["large", "small"], "id": [2**60 + 1, None]}).cast(
+        types
+    )
+    for ending in ("csv", "xlsx", "parquet"):
+        eb.write_table(table, path := tmp_path / f"out.{ending}")
+        assert eb.read_table(path)["size"].tolist() == ["large", "small"]
+    assert pl.read_parquet(path).to_dicts() == table.to_dicts()
+    assert pd.read_parquet(path)["size"].min() == "small"
+
+
+def test_geoparquet_is_still_geoparquet(cli):
+    geopandas = pytest.importorskip("geopandas")
+    points = geopandas.points_from_xy([0, 1, 2], [5, 6, 7], crs="EPSG:27700")
+    areas = geopandas.GeoDataFrame({"n": [1, 3, 15], "pop": 10}, geometry=points)
+    Path("folder").mkdir()
+    for name in ("in", "folder/0.parquet"):
+        areas.to_parquet(name)
+    assert (
+        cli(RUN, "-o", "out.parquet").status == cli(RUN.replace(" in ", " folder "), "-o", "out").status == 0
+    )
+    eb.write_table(eb.read_table("in"), "again.parquet")
+    for name in ("out.parquet", "out/part-000000.parquet", "again.parquet"):
+        back = geopandas.read_parquet(name)
+        assert back.crs == areas.crs and back.geometry.equals(areas.geometry)
+    eb.write_table(eb.read_table("in")[["n"]], "plain.parquet")
+    assert b"geo" not in (parquet.read_schema("plain.parquet").metadata or {})
+
+
+@pytest.mark.parametrize("source", ["in/0.parquet", "in"])
+def test_a_stored_order_and_a_range_of_ids_survive(cli, source):
+    weeks = pd.Categorical(["51", "52", "1"] * 20, ["51", "52", "1"], ordered=True)
+    frame = pd.DataFrame({"area": np.arange(60) // 3, "week": weeks}, pd.RangeIndex(100, 220, 2, name="id"))
+    frame["n"] = np.random.default_rng(0).poisson(np.tile([3, 6, 9], 20) * (1 + frame.area % 3))
+    Path("in").mkdir()
+    frame.to_parquet("in/0.parquet")
+    done = cli(f"estimate {source} --count n --unit area --period week --method gamma -o out.parquet")
+    assert done.status == 0, done.err
+    back = pd.read_parquet("out.parquet")
+    assert back.id.tolist() == frame.index.tolist() and back.week.dtype == frame.week.dtype
+    expected = eb.fit_table(frame, count="n", unit="area", period="week", method="gamma")
+    assert_allclose(back.rate, expected.rate, rtol=2e-3)
+
+
+def test_a_folder_s_files_may_store_a_column_differently(cli, plain):
+    names = [pa.array(["A"]), pa.array(["B"], pa.large_string()), pa.nulls(1), pa.array([None], pa.float64())]
+    counts = [pa.array([1], pa.int32()), pa.array([3]), pa.array([15.0]), pa.array([0])]
+    Path("folder").mkdir()
+    for at, (name, n, pop) in enumerate(zip(names, counts, [10, 10, 10, 0], strict=True)):
+        parquet.write_table(pa.table({"name": name, "n": n, "pop": [pop]}), f"folder/{at}.parquet")
+    run = RUN.replace(" in ", " folder ")
+    assert cli(run, "-o", "out").status == 0
+    back = parquet.read_table("out").to_pydict()
+    assert back["name"] == ["A", "B", None, None]
+    assert_allclose(back["rate"][:3], rates(plain))
+    parquet.write_table(pa.table({"name": [1.5], "n": [1], "pop": [1]}), "folder/9.parquet")
+    assert cli(run, "-o", "other").refused("9.parquet does not match.*name")
+
+
+def test_the_command_line_names_a_part_period(cli):
+    save("road,date\n" + "".join(f"A,{day:%F}\n" for day in pd.date_range("2023-05-01", "2023-07-03")))
+    done = cli("count in --unit road --period date --every month")
+    assert done.table.events.tolist() == ["31", "30"] and "2023-07-03" in done.err

@@ -305,3 +305,99 @@ def test_a_log_comes_back_as_its_kind(kind):
 def test_no_event_goes_uncounted(log, options, message):
     with pytest.raises(eb.InputError, match=message):
         eb.count_events(log, unit="road", **options)
+
+
+def daily_log(first, last, step="D"):
+    return pd.DataFrame({"road": "B", "day": pd.date_range(first, last, freq=step)})
+
+
+def by_dates(log, every, roster=ROADS[2:]):
+    return eb.count_events(log, unit="road", period="day", every=every, roster=roster)
+
+
+def test_a_part_period_is_left_out_and_named():
+    with pytest.warns(eb.FitWarning, match="part of the month that holds 2023-07-03. It is left out"):
+        assert by_dates(daily_log("2023-04-01", "2023-07-03"), "month").events.tolist() == [30, 31, 30]
+    with pytest.warns(eb.FitWarning, match="2023-03-28"):
+        assert by_dates(daily_log("2023-03-28", "2023-05-31"), "month").events.tolist() == [30, 31]
+    listed = pd.DataFrame({"road": "B", "month": ["2023-06", "2023-07"], "days": [30, 3]})
+    with pytest.warns(eb.FitWarning, match="exposure in the roster"):
+        assert by_dates(daily_log("2023-06-01", "2023-07-03"), "month", listed).events.tolist() == [30, 3]
+
+
+@pytest.mark.parametrize(
+    ("log", "every"),
+    [
+        (daily_log("2023-01-02", "2023-03-31", "B"), "week"),
+        (daily_log("2021-01-01", "2023-12-01", "MS"), "month"),
+        (daily_log("2021-01-01", "2023-12-01", "MS"), "year"),
+        (daily_log("2021-01-04", "2023-12-22"), "year"),
+    ],
+)
+def test_a_quiet_end_is_no_part_period(log, every):
+    assert by_dates(log, every).events.sum() == len(log)
+
+
+@pytest.mark.parametrize(
+    ("every", "dates", "first", "last", "counts"),
+    [
+        ("week", ["2023-01-01", "2023-01-08"], "2023-01-01", "2023-01-14", [7, 7]),
+        ("year", ["2022-04-01", "2023-04-01"], "2022-04-01", "2024-03-31", [365, 366]),
+        ("year", ["2022-04-06", "2023-04-06"], "2022-04-06", "2024-04-05", [365, 366]),
+        ("year", ["2023-03-31", "2024-03-31"], "2022-04-01", "2024-03-31", [365, 366]),
+        ("year", ["2023-12-31", "2024-12-31"], "2023-01-01", "2024-12-31", [365, 366]),
+        ("quarter", ["2023-02-01", "2023-05-01"], "2023-02-01", "2023-07-31", [89, 92]),
+        ("month", ["2023-01-31", "2023-02-28"], "2023-01-01", "2023-02-28", [31, 28]),
+    ],
+)
+def test_events_fall_in_the_roster_s_own_periods(every, dates, first, last, counts):
+    roster = pd.DataFrame({"road": "B", every: dates})
+    assert by_dates(daily_log(first, last), every, roster).events.tolist() == counts
+
+
+@pytest.mark.parametrize("kind", [int, float, str])
+def test_a_year_with_no_event_is_kept(kind):
+    log = pd.DataFrame({"road": "B", "year": map(kind, [2022, 2019, 2020, 2022])})
+    table = eb.count_events(log, unit="road", period="year", roster=ROADS[2:])
+    assert table.year.tolist() == list(map(kind, range(2019, 2023))) and table.events.tolist() == [1, 1, 0, 2]
+
+
+def test_a_polars_roster_keeps_its_types():
+    roster = pl.DataFrame({"road": ["007", "B"], "opened": [0, 9], "id": [2**60 + 1, None]}).cast(
+        {"opened": pl.Date, "road": pl.Enum(["B", "007"])}
+    )
+    table = eb.count_events(pl.from_pandas(LOG), unit="road", period="day", every="year", roster=roster)
+    assert (
+        table.select(roster.columns).equals(roster[[0, 0, 0, 1, 1, 1]]) and table["opened"].dtype == pl.Date
+    )
+    assert table["events"].to_list() == [0, 0, 1, 2, 0, 1]
+
+
+@pytest.mark.parametrize(("dtype", "first"), [(pl.Int64, 2**60), (pl.Int128, 2**60), (pl.Int128, 2**100)])
+def test_long_ids_stay_apart(dtype, first):
+    ids = pl.Series([first, first + 1, None] * 2, dtype=dtype)
+    table = pl.DataFrame({"id": ids, "x": pl.Series([1, 20, 5] * 2, dtype=dtype)})
+    rated = eb.fit_table(table, count="x", by="id", method="gamma")
+    assert_allclose(rated["rate"], [1, 20, 5] * 2, rtol=1e-3)
+    assert rated["id"].equals(ids)
+
+
+def test_an_arrow_record_batch_is_a_table(sites):
+    batch = pa.RecordBatch.from_pandas(sites)
+    assert_allclose(eb.fit_table(batch, **GAMMA)["rate"], eb.fit_table(sites, **GAMMA).rate)
+
+
+@pytest.mark.parametrize("kind", ["pandas", "polars", "dask"])
+@pytest.mark.parametrize("more", [{}, {"by": "g"}, {"unit": "ward"}], ids=["plain", "groups", "panel"])
+def test_one_number_of_trials_for_every_row(kind, more):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"ward": np.arange(300) % 30, "g": np.arange(300) % 2, "one": 1})
+    frame["died"] = rng.binomial(1, rng.beta(2, 4, 30)[frame.ward])
+    table = pl.from_pandas(frame) if kind == "polars" else frame
+    if kind == "dask":
+        table = pytest.importorskip("dask.dataframe").from_pandas(frame, 3)
+    rated, expected = (
+        eb.fit_table(table, count="died", trials=trials, method="beta", **more) for trials in (1, "one")
+    )
+    assert list(rated.columns) == list(expected.columns)
+    assert_allclose(np.asarray(rated["rate"]), np.asarray(expected["rate"]))

@@ -42,7 +42,7 @@ from ..fitting.fit import naming
 from ..fitting.result import inside
 from ..frames.frames import check_free, folded, listed, locate
 from ..tables.answers import Analysis, analyse
-from ..tables.events import counted_events
+from ..tables.events import tally_events
 from ..tables.groups import fit_frame
 from ..tables.spec import Spec
 
@@ -88,9 +88,10 @@ def estimate(args: Namespace) -> None:
 # %% ../../nbs/cli/commands.ipynb #c7f3db0f
 def _estimate_folder(args: Namespace) -> None:
     try:
-        from eb_nbdev.files.folders import check_new_folder, read_folder, running_on, write_folder
+        from eb_nbdev.files.folders import check_new_folder, read_folder, write_folder
     except ImportError:
         raise InputError("Reading a folder needs Dask: install eb_nbdev[dask]") from None
+    from eb_nbdev.frames.partitions import running_on
     from eb_nbdev.tables.table import add_results
 
     for option in ("save_fit", "categories", "joint", *(each.name for each in fields(Reading))):
@@ -261,8 +262,8 @@ def count(args: Namespace) -> None:
     kinds = dict.fromkeys(args.unit, Kind.CODE) | dict.fromkeys(listed(args.period), Kind.CODE)
     log = read_source(args.file, kinds, reading_of(args))
     roster = None if args.roster is None else _roster(args)
-    table, notices = counted_events(log.frame, roster, args.unit, args.period, args.every, args.name)
-    account(log.cells.rows_read, table[args.name].sum())
+    table, left_out, notices = tally_events(log.frame, roster, args.unit, args.period, args.every, args.name)
+    account(log.cells.rows_read, table[args.name].sum(), left_out)
     warn(notices)
     write_table(table, args.output, escape_formulas=args.escape)
 

@@ -54,7 +54,9 @@ def header_at(rows: Sequence[Sequence[Any]], names: Sequence[str], header_row: i
 _HEADED = re.compile(
     r"(data |foot)?(sources?|notes?|quellen?|fuentes?|fonte|bron|n\.?b\.?)\s*:|©", re.IGNORECASE
 )
-_MARKED = re.compile(r"([*†‡#¹²³]+|[(\[]\w{1,2}[)\]]|\d\))\s*\w|.*[:=] ")  # "* Provisional", "[c] = withheld"
+_MARKED = re.compile(
+    r"([*†‡#¹²³]+|[(\[]\w{1,2}[)\]]|\d\))\s*\w|.*[:=] |[-=_]{3}"
+)  # "* Provisional", "c = withheld", "---"
 _NUMBER = re.compile(r"[-+−<]?[\d.,'’\s]*\d\S{0,4}")
 _YEAR = re.compile(r"(19|20)\d\d\D.*|(19|20)\d\d")
 _SENTENCE = 3  # words at least, and more than any cell above it has

@@ -67,7 +67,7 @@ OTHER = {".": ",", ",": "."}
 def _parse(text: pa.Array, mark: str) -> Floats:
     """Each cell as a number with this decimal mark, or NaN."""
     group = f"[{_SPACES}{OTHER[mark]}]"
-    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
+    whole = rf"(\d+|\d{{1,3}}([{_SPACES}]\d{{3}})+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?({group}\d\d)+{group}\d{{3}})"
     valid = pc.match_substring_regex(text, rf"^[-+−]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$")
     digits = pc.if_else(valid, text, None)
     if pc.any(pc.match_substring_regex(digits, rf"{group}|[+−,]")).as_py():
@@ -164,6 +164,12 @@ def settle(column: Readings, whole: bool, usual: str, in_use: set[str], borne_ou
     return None if whole and np.nansum(column.values[mark] % 1) else mark
 
 # %% ../../nbs/files/numbers.ipynb #4132f574
+_MARKS = "If that marks a withheld cell, name it with --withheld"
+_FLAGS = (
+    "If a flag follows the number, as Eurostat's p does for provisional, give the flags a column of their own"
+)
+
+
 def numbers_under(column: Readings, mark: str | None) -> Floats:
     """The column's numbers under this decimal mark, or under whichever reads it if None. A doubt is an error."""
     chosen = mark or min(OTHER, key=lambda mark: column.wrong(mark).sum())
@@ -175,7 +181,8 @@ def numbers_under(column: Readings, mark: str | None) -> Floats:
         try:
             reject_rows(wrong, [str(cell)[:60] for cell in values_of(cells)], rule, cells.index)
         except InputError as error:
-            raise InputError(f"{error}. If that marks a withheld cell, name it with --withheld") from None
+            flags = matching(cells[wrong], r"\d\s*[(\[]?[a-z*†]{1,3}[)\]]?\s*$").any()
+            raise InputError(f"{error}. {_FLAGS if flags else _MARKS}") from None
     if mark is None and (at := column.first_doubt) is not None:
         raise InputError(
             f"In the column {cells.name!r}, row {cells.index[at]} has {cells.iloc[at]!r}, which could be "

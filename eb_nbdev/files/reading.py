@@ -10,7 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -182,27 +182,17 @@ def read_table(
         header_row: The row that holds the names, counting from 1.
         delimiter: What separates the cells; "tab" for a tab.
         decimal: The decimal mark, "." or ",".
-        encoding: The encoding of a text file, if it is neither Unicode nor Windows-1252.
+        encoding: The encoding of a text file, if it is not UTF-8, UTF-16 with its mark, or Windows-1252.
         quotes: Whether quotation marks enclose cells (True) or are only text (False).
         withheld: Further marks for a withheld number, such as "-999". Such cells become NaN.
     """
-    reading = Reading(
-        sheet=sheet,
-        header_row=header_row,
-        delimiter=delimiter,
-        decimal=decimal,
-        encoding=encoding,
-        quotes=quotes,
-        withheld=withheld,
+    given, names = locals(), listed(numbers)
+    cells = read_cells(
+        path, names, names, Reading(**{each.name: given[each.name] for each in fields(Reading)})
     )
-    return _with_numbers(read_cells(path, listed(numbers), listed(numbers), reading), listed(numbers))
-
-# %% ../../nbs/files/reading.ipynb #a1cf1913
-def _with_numbers(cells: Cells, names: Sequence[str]) -> pd.DataFrame:
-    """The table with these columns as numbers, after a warning about anything doubtful in it."""
     ranged = [name for name in names if without_ranges(cells.readings(name))[1].any()]
-    frame, (numbers, notices) = cells.frame.copy(), numbers_of(cells, names, ranged)
-    for name, values in numbers.items():
+    frame, (found, notices) = cells.frame.copy(), numbers_of(cells, names, ranged)
+    for name, values in found.items():
         frame.isetitem(
             locate(frame.columns, name), values.astype(np.int64) if is_whole(exact(values)) else values
         )

@@ -59,40 +59,32 @@ def unpacked(file: BinaryIO) -> bytes:
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"The gzip file is damaged or cut short ({error})") from None
 
-# %% ../../nbs/files/text.ipynb #2780f9b4
-_USUAL = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the middle two start with a byte-order mark
-# Without the mark, these are only likely if many bytes are zero.
-_WIDE = ["utf_16", "utf_16_be", "utf_16_le", "utf_32"]
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2\xc3][\x80-\xbf]|[A-Za-z][\x80-\x8f\x9c\x9d\x9f][a-z]")
-_NAME_IT = "Name its encoding with --encoding, such as cp1250, cp1251, mac_roman or shift_jis"
-_NOT_TEXT = "The file is damaged, or is not CSV, TSV, xlsx or Parquet. If it is an archive, unpack it"
-
 # %% ../../nbs/files/text.ipynb #af79936e
+_UNFLAGGED = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_NAME_IT = "name its encoding with --encoding, such as cp1250, cp1251, utf_16_le or shift_jis"
+
+
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]:
-    """The text of a file, and any doubt about its encoding."""
-    doubts = []
-    if encoding is None:
-        known = _WIDE if (head := data[:4000].rstrip(b"\0")).count(0) > len(head) / 8 else _USUAL
-        matches = from_bytes(data, cp_isolation=known, threshold=np.inf, preemptive_behaviour=False)
-        # Valid Unicode is no accident.
-        found = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-        if found is None:
-            raise InputError(f"{_NOT_TEXT}. If it is text: {_NAME_IT}")
-        if (encoding := found.encoding) == "cp1252" and _NOT_WESTERN.search(data):
-            doubts = [
-                Notice(
-                    "encoding", f"The file was read as Windows-1252, but its accents look wrong. {_NAME_IT}"
-                )
-            ]
+    """The text of a file, and a notice if its encoding was assumed."""
+    valid = (
+        []
+        if encoding
+        else from_bytes(data, cp_isolation=_UNFLAGGED, threshold=np.inf, preemptive_behaviour=False)
+    )
+    chosen = encoding or min((match.encoding for match in valid), key="cp1252".__eq__, default="utf_8")
     try:
-        text = data.decode(encoding).lstrip("\ufeff").rstrip("\x1a\0")
+        text = data.decode(chosen).lstrip("\ufeff").rstrip("\x1a\0")
     except LookupError:
         raise InputError(f"There is no text encoding called {encoding!r}") from None
-    except UnicodeError as error:
-        raise InputError(f"The file is not {encoding} text ({error}). {_NAME_IT}") from None
+    except UnicodeError:
+        text = "\0"
     if "\0" in text or data.startswith(WORKBOOK):
-        raise InputError(_NOT_TEXT)
-    return text, doubts
+        problem = f"The file is damaged, or is not CSV, TSV, xlsx or Parquet, or is not {chosen} text"
+        raise InputError(f"{problem}. If it is an archive, unpack it; if it is text, {_NAME_IT}")
+    assumed = Notice(
+        "encoding", f"The file was assumed to be Windows-1252. If its accents look wrong, {_NAME_IT}"
+    )
+    return text, [assumed] * (encoding is None and chosen == "cp1252")
 
 # %% ../../nbs/files/text.ipynb #fd199eeb
 def read_lines(path: str | os.PathLike[str]) -> list[str]:

@@ -39,9 +39,9 @@ from ..frames.frames import folded
 def _template(number_format: str) -> str | None:
     """A format for codes as a template, such as '{}{}-{}' for '00-0'; None for any other format."""
     section = number_format.partition(";")[0]
-    if not re.fullmatch(r'("[A-Z]+-?"|\\?\()?0([-0 /()]|\\[-. /()]|"[-. /]")*0', section):
-        return None
-    return re.sub(r'[\\"]', "", section).replace("0", "{}")
+    code = re.fullmatch(r'("[A-Z]+-?"|\\?\()?0([-0 /()]|\\[-. /()]|"[-. /]")*0', section)
+    shown = re.sub(r'[\\"]', "", section)
+    return shown.replace("0", "{}") if code and not re.fullmatch("0([ .]000)+", shown) else None
 
 
 def _shown(cell: Any) -> Any:

@@ -22,7 +22,7 @@ from ..base.atomic import atomic_write
 from ..base.errors import InputError
 from ..base.notices import warn
 from .numbers import matching, text_of, values_of
-from ..frames.frames import as_pandas
+from ..frames.frames import as_arrow
 
 # %% ../../nbs/files/writing.ipynb #80a2049b
 def format_of(path: str | os.PathLike[str]) -> str:
@@ -79,24 +79,19 @@ def write_table(frame: Any, path: str | os.PathLike[str], *, escape_formulas: bo
         path: A name ending in .csv, .tsv, either with .gz, .xlsx or .parquet; or "-" for CSV on standard output.
         escape_formulas: In CSV and TSV, put an apostrophe before text that a spreadsheet would run as a formula.
     """
-    kind, table = format_of(path), _exactly(frame)
+    kind = format_of(path)
+    if not isinstance(frame, pd.DataFrame):
+        from eb_nbdev.files.parquet import from_arrow
+
+        frame = from_arrow(as_arrow(frame))
     with nullcontext(sys.stdout.buffer) if path == "-" else atomic_write(path) as file:
         try:
-            _write(table, file, kind, os.fspath(path).lower().endswith(".gz"), escape_formulas)
+            _write(frame, file, kind, os.fspath(path).lower().endswith(".gz"), escape_formulas)
         except UnicodeError as error:
             raise InputError(f"The table holds text that is not valid Unicode ({error})") from None
         file.flush()
 
 # %% ../../nbs/files/writing.ipynb #957017e0
-def _exactly(frame: Any) -> pd.DataFrame:
-    """Any kind of frame as a pandas one, with no value changed."""
-    if isinstance(frame, pd.DataFrame) or not hasattr(frame, "__arrow_c_stream__"):
-        return as_pandas(frame)
-    from eb_nbdev.files.parquet import from_arrow
-
-    return from_arrow(pa.table(frame))
-
-
 def _write(frame: pd.DataFrame, file: Any, kind: str, zipped: bool, escape: bool) -> None:
     if kind == "xlsx":
         from eb_nbdev.files.workbooks import write_workbook

@@ -204,13 +204,12 @@ def _check_not_months(periods: Sequence[Any], names: list[str]) -> None:
         year.min() >= 1600
         and len(set(year[(part >= 1) & (part <= 12)])) > 1
         and set(part[part > 12]) - {52, 53}
-    ):
-        if len(odd := set(part[part > 12])) == 1:
-            label = next(name for name in names if int(name[-2:]) in odd)
-            raise InputError(
-                f"The periods look like months, except for {label!r}. If they are weeks, pass period_format='%G%V' "
-                "or the like. If a year has 13 periods, number them all from 1, and pass season=13"
-            )
+    ) and len(odd := set(part[part > 12])) == 1:
+        label = next(name for name in names if int(name[-2:]) in odd)
+        raise InputError(
+            f"The periods look like months, except for {label!r}. If they are weeks, pass period_format='%G%V' "
+            "or the like. If a year has 13 periods, number them all from 1, and pass season=13"
+        )
 
 
 def find_format(periods: Sequence[Any]) -> str | None:

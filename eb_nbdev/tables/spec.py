@@ -9,7 +9,7 @@ __all__ = ['Spec']
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from ..families.family import Family
 from ..families.names import family_of
 from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
-from ..frames.frames import listed
+from ..frames.frames import Constant, listed
 
 # %% ../../nbs/tables/spec.ipynb #9bc7ec36
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,7 +31,7 @@ class Spec:
     # The columns
     count: str | None = None
     exposure: str | None = None
-    trials: str | None = None
+    trials: str | int | None = None
     estimate: str | None = None
     se: str | None = None
     frequency: str | None = None
@@ -67,6 +67,8 @@ class Spec:
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", tuple(listed(self.by)))
         object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
+        if isinstance(self.trials, Integral):
+            object.__setattr__(self, "trials", Constant(self.trials))
         for check in (_check_columns, _check_panel, _check_reuse):
             check(self)
         object.__setattr__(self, "family", _family(self))

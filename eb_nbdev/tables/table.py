@@ -37,7 +37,7 @@ def fit_table(
     *,
     count: str | None = None,
     exposure: str | None = None,
-    trials: str | None = None,
+    trials: str | int | None = None,
     estimate: str | None = None,
     se: str | None = None,
     frequency: str | None = None,
@@ -79,7 +79,8 @@ def fit_table(
         count: The column of counts. A cell such as `"<5"` or `"10+"` is a count known to lie in that range. It may be
             left out with `reuse`, to score new units that have no history.
         exposure: The column of the time, population or opportunities behind each count. Rates are per unit of it.
-        trials: For proportions, the column of trials, in place of `exposure`. The counts are then successes.
+        trials: For proportions, the column of trials, in place of `exposure`; or one number for every row, such as 1.
+            The counts are then successes.
         estimate: For effects, the column of estimates, in place of `count`.
         se: The column of those estimates' standard errors.
         frequency: The column that says how many units each row stands for.
@@ -133,7 +134,7 @@ def fit_groups(
     *,
     count: str | None = None,
     exposure: str | None = None,
-    trials: str | None = None,
+    trials: str | int | None = None,
     estimate: str | None = None,
     se: str | None = None,
     frequency: str | None = None,
@@ -153,7 +154,8 @@ def fit_groups(
         frame: A pandas, polars or Arrow table.
         count: The column of counts. A cell such as `"<5"` or `"10+"` is a count known to lie in that range.
         exposure: The column of the time, population or opportunities behind each count.
-        trials: For proportions, the column of trials, in place of `exposure`. The counts are then successes.
+        trials: For proportions, the column of trials, in place of `exposure`; or one number for every row, such as 1.
+            The counts are then successes.
         estimate: For effects, the column of estimates, in place of `count`.
         se: The column of those estimates' standard errors.
         frequency: The column that says how many units each row stands for.
