@@ -17,6 +17,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask import dataframe as dd
+from dask.dataframe.utils import clear_known_categories
 from dask.utils import natural_sort_key
 from pyarrow import parquet
 
@@ -24,7 +25,7 @@ from ..base.atomic import check_writable, staged
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .limits import COLUMNS, account
-from .parquet import from_arrow, range_columns, undamaged, write_parquet
+from .parquet import add_index, from_arrow, undamaged, write_parquet
 
 # %% ../../nbs/files/folders.ipynb #880b3fda
 _ENDINGS = (".parquet", ".parq", ".pq")
@@ -49,12 +50,8 @@ def _parquet_files(folder: Path) -> tuple[list[Path], list[Notice]]:
                 others.append(path)
     if not files:
         raise InputError(f"{folder} is a folder, and has no .parquet files")
-    text = (
-        f"{len(others):,} of the folder's files are not read, since they are hidden or do not end in .parquet"
-    )
-    notices = (
-        [Notice("other-files", f"{text}: {min(others)}{', ...' if others[1:] else ''}")] if others else []
-    )
+    text = f"{len(others):,} of the folder's files are hidden or do not end in .parquet, and are not read"
+    notices = [Notice("other-files", f"{text}, such as {min(others)}")] if others else []
     return sorted(files, key=lambda path: natural_sort_key(str(path))), notices
 
 # %% ../../nbs/files/folders.ipynb #2be91b65
@@ -93,13 +90,9 @@ def _read_piece(
         table = file.read_row_groups(piece.row_groups, names).select(names)
         table = table.cast(pa.schema([(name, types[name]) for name in names], table.schema.metadata))
     start = sum(file.metadata.row_group(at).num_rows for at in range(min(piece.row_groups, default=0)))
-    added = {
-        name: pa.array(span[start:][: len(table)], pa.int64()) for name, span in range_columns(file).items()
-    }
-    for name, values in (
-        added | {name: pa.repeat(key, len(table)) for name, key in piece.keys.items()}
-    ).items():
-        table = table if name in types else table.append_column(name, values)
+    table = add_index(table, file, start)
+    for name, key in piece.keys.items():
+        table = table if name in types else table.append_column(name, pa.repeat(key, len(table)))
     return from_arrow(table if columns is None else table.select(columns))
 
 # %% ../../nbs/files/folders.ipynb #7b0e3c18
@@ -137,7 +130,7 @@ def read_folder(folder: str | os.PathLike[str]) -> tuple[Any, int, list[Notice]]
         pieces += [_Piece(path, run, {name: values[at] for name, values in keys.items()}) for run in runs]
         total += rows
     types = {f.name: pa.float64() if f.type == pa.null() else f.type for f in schema}
-    empty = _read_piece(replace(pieces[0], row_groups=[]), types)
+    empty = clear_known_categories(_read_piece(replace(pieces[0], row_groups=[]), types))
     return dd.from_map(_read_piece, pieces, args=[types], meta=empty), total, notices
 
 # %% ../../nbs/files/folders.ipynb #c4d4d764

@@ -30,11 +30,7 @@ def values_of(cells: pd.Series) -> list[Any]:
 
 def text_of(cells: pd.Series) -> pa.Array:
     """The cells that hold text, with null for the others."""
-    if (
-        cells.dtype == object
-        or isinstance(cells.dtype, pd.CategoricalDtype)
-        or "dictionary" in str(cells.dtype)
-    ):
+    if str(cells.dtype).startswith(("object", "category", "dictionary")):
         return pa.array(
             [cell if isinstance(cell, str) else None for cell in values_of(cells)], pa.large_string()
         )
@@ -49,15 +45,9 @@ def matching(cells: pd.Series | pd.DataFrame, pattern: str) -> NDArray[np.bool_]
     columns = [cells] if isinstance(cells, pd.Series) else [column for _, column in cells.items()]
     # One array, so that the pattern is compiled once.
     text = pa.chunked_array(map(text_of, columns), pa.large_string()).combine_chunks()
-    if (
-        len(text) > 10_000 and len(text[:: len(text) // 1000].unique()) < 700
-    ):  # cells that repeat are matched once
-        coded = text.dictionary_encode()
-        matches = pc.match_substring_regex(coded.dictionary, pattern).take(coded.indices)
-    else:
-        matches = pc.match_substring_regex(text, pattern)
-    found = np.array(matches.fill_null(False), bool)
-    return np.asarray(found.reshape(len(columns), len(cells)).any(0))
+    coded = text.dictionary_encode()  # and cells that repeat are matched once
+    matches = pc.match_substring_regex(coded.dictionary, pattern).take(coded.indices)
+    return np.asarray(np.array(matches.fill_null(False), bool).reshape(len(columns), len(cells)).any(0))
 
 # %% ../../nbs/files/numbers.ipynb #002d8225
 _SPACES = " '’\u00a0\u2009\u202f"
@@ -164,12 +154,6 @@ def settle(column: Readings, whole: bool, usual: str, in_use: set[str], borne_ou
     return None if whole and np.nansum(column.values[mark] % 1) else mark
 
 # %% ../../nbs/files/numbers.ipynb #4132f574
-_MARKS = "If that marks a withheld cell, name it with --withheld"
-_FLAGS = (
-    "If a flag follows the number, as Eurostat's p does for provisional, give the flags a column of their own"
-)
-
-
 def numbers_under(column: Readings, mark: str | None) -> Floats:
     """The column's numbers under this decimal mark, or under whichever reads it if None. A doubt is an error."""
     chosen = mark or min(OTHER, key=lambda mark: column.wrong(mark).sum())
@@ -181,8 +165,10 @@ def numbers_under(column: Readings, mark: str | None) -> Floats:
         try:
             reject_rows(wrong, [str(cell)[:60] for cell in values_of(cells)], rule, cells.index)
         except InputError as error:
-            flags = matching(cells[wrong], r"\d\s*[(\[]?[a-z*†]{1,3}[)\]]?\s*$").any()
-            raise InputError(f"{error}. {_FLAGS if flags else _MARKS}") from None
+            advice = "If that marks a withheld cell, name it with --withheld"
+            if matching(cells[wrong], r"\d\s*[(\[]?[a-z*†]{1,3}[)\]]?\s*$").any():
+                advice = "If a flag follows the number, as p for provisional, give the flags their own column"
+            raise InputError(f"{error}. {advice}") from None
     if mark is None and (at := column.first_doubt) is not None:
         raise InputError(
             f"In the column {cells.name!r}, row {cells.index[at]} has {cells.iloc[at]!r}, which could be "

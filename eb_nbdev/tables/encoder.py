@@ -102,7 +102,10 @@ def _columns_of(X: Any) -> list[pd.Series]:
 
 def levels_in(values: pd.Series) -> Any:
     """A column's levels, in order."""
-    levels = np.asarray(pd.factorize(values, sort=True)[1])
+    try:
+        levels = np.asarray(pd.factorize(values, sort=True)[1])
+    except TypeError as error:
+        raise TypeError(f"Each level in the argument must be a string or a number ({error})") from None
     return np.append(levels.astype(object), np.nan) if values.isna().any() else levels
 
 
