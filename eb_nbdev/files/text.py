@@ -66,7 +66,7 @@ _NAME_IT = "name its encoding with --encoding, such as cp1250, cp1251, utf_16_le
 
 def decode(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]:
     """The text of a file, and a notice if its encoding was assumed."""
-    valid = (
+    valid: Any = (
         []
         if encoding
         else from_bytes(data, cp_isolation=_UNFLAGGED, threshold=np.inf, preemptive_behaviour=False)

@@ -113,7 +113,7 @@ def level_numbers(values: pd.Series, levels: Any) -> Indices:
     """Each value's position among `levels`; one past the last if it is not there."""
     (code, distinct), known = pd.factorize(values), pd.Index(levels).dropna()
     place = places_in(known, np.asarray(distinct))
-    return np.append(np.where(place < 0, len(levels), place), len(known))[code]
+    return np.asarray(np.append(np.where(place < 0, len(levels), place), len(known))[code])
 
 # %% ../../nbs/tables/encoder.ipynb #484abbc1
 def _split_folds(cv: Any, seed: int | None, y: Floats, groups: Any) -> list[tuple[Indices, Indices]]:
