@@ -473,7 +473,7 @@ def rising(family, rng, units=300, periods=1):
 def check_levelled(found):
     """Predicted counts at x = 5, 30, 99 and 1e200, whose true means start with 15 and 90."""
     mean, lower, upper = (found[f"predicted{end}"].to_numpy() for end in ("", "_lower", "_upper"))
-    assert 11 < mean[0] < 20 and ((15 < mean[1:]) & (mean[1:] < 45)).all()  # the line at 7 gives about 30
+    assert 11 < mean[0] < 20 and ((mean[1:] > 15) & (mean[1:] < 45)).all()  # the line at 7 gives about 30
     assert upper[0] < 35 and (lower[1:] < 15).all() and upper[1] > 90
 
 
