@@ -43,9 +43,9 @@ SE_RANGE = (1e-50, 1e50)  # so that a precision is within the range of an exposu
 MOST_DEVIATES = 1e9  # standard errors from zero; beyond that, double precision cannot resolve the noise
 
 
-def _read(estimates: Any, se: Any, labels: Sequence[Any] | None) -> tuple[Floats, Floats]:
-    given = as_column(estimates, "Estimates")
-    errors = as_column(np.ones(len(estimates)) if se is None else se, "Standard errors")
+def _read(counts: Any, exposure: Any, labels: Sequence[Any] | None) -> tuple[Floats, Floats]:
+    given = as_column(counts, "Estimates")
+    errors = as_column(np.ones(len(counts)) if exposure is None else exposure, "Standard errors")
     y, s = as_numbers(given), as_numbers(errors)
     reject_rows(~np.isfinite(y), given, "Estimates must be finite numbers", labels)
     reject_rows(
