@@ -150,6 +150,11 @@ def apply_format(periods: Sequence[Any], form: str | None) -> list[str]:
         )
         texts = [_restore_zeros(period, example) + day for period in periods]
         days = list(pd.to_datetime(texts, format=form + code, errors="coerce", utc=True).tz_localize(None))
+        if "%V" in form:  # pandas 2.2 takes a 53rd week that does not exist for the next year's first
+            days = [
+                pd.NaT if each is not pd.NaT and each.week == 1 and "53" in re.sub(YEAR, "", text) else each
+                for each, text in zip(days, texts, strict=True)
+            ]
     return [
         period_name(day) if day is not pd.NaT else name if ISO_DATE.match(name) else ""
         for day, name in zip(days, names, strict=True)
