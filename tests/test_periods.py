@@ -115,8 +115,23 @@ MONDAYS = pd.date_range("2019-01-07", periods=160, freq="7D")
     [
         *(
             (MONTH_ENDS, form, str)
-            for form in "%d/%m/%Y|%m/%d/%Y|%d.%m.%Y|%d-%m-%Y|%d %b %Y|%B %d, %Y|%d-%b-%y|%m/%d/%y|%d/%m/%Y %H:%M"
-            "|%m/%Y|%b-%y|%Y %b|%Y.%m|%m.%Y|%Y%m".split("|")
+            for form in [
+                "%d/%m/%Y",
+                "%m/%d/%Y",
+                "%d.%m.%Y",
+                "%d-%m-%Y",
+                "%d %b %Y",
+                "%B %d, %Y",
+                "%d-%b-%y",
+                "%m/%d/%y",
+                "%d/%m/%Y %H:%M",
+                "%m/%Y",
+                "%b-%y",
+                "%Y %b",
+                "%Y.%m",
+                "%m.%Y",
+                "%Y%m",
+            ]
         ),
         (MONTH_ENDS, "%Y.%m", float),
         (MONTH_ENDS, "%m.%Y", float),
