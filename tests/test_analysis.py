@@ -93,7 +93,7 @@ class Batched(Watched):
 )
 def test_only_small_groups_of_a_willing_method_go_to_threads(monkeypatch, kind, most_rows, threaded):
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr("eb_nbdev.tables.groups.BATCH_ROWS", most_rows)
+    monkeypatch.setattr("eb_nbdev.fitting.fit.BATCH_ROWS", most_rows)
     frame, method = pd.DataFrame({"x": np.arange(1800) % 11, "g": np.arange(1800) // 3}), kind()
     with threadpool_limits(2, "blas"):
         before = threadpool_info()
@@ -116,7 +116,7 @@ def test_a_network_gives_the_same_on_one_core_as_on_two(monkeypatch, method):
 
 
 def test_groups_in_a_batch_get_what_they_get_alone(monkeypatch):
-    monkeypatch.setattr("eb_nbdev.tables.groups.BATCH_GROUPS", 64)
+    monkeypatch.setattr("eb_nbdev.fitting.fit.BATCH_GROUPS", 64)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame({"g": rng.integers(140, size=6000), "e": rng.choice([1, 3], 6000)})
     frame["x"] = rng.poisson(frame.e * rng.gamma(2, 0.05 * (1 + frame.g)))
