@@ -26,7 +26,9 @@ from .fitting.result import Fit
 
 # %% ../nbs/binomial.ipynb #59d5286f
 def _groups(successes: Any, trials: Any, *, partial: bool = False) -> Units:
-    successes = [successes] if isinstance(successes, Real) or getattr(successes, "ndim", 1) == 0 else successes
+    successes = (
+        [successes] if isinstance(successes, Real) or getattr(successes, "ndim", 1) == 0 else successes
+    )
     index = index_of(trials if index_of(successes) is None else successes)
     return units_of(successes, trials, family=BINOMIAL, partial=partial, index=index)
 

@@ -159,7 +159,6 @@ website:
             - panels/learning.ipynb
             - panels/forecasts.ipynb
             - panels/ratios.ipynb
-            - covariates/settled.ipynb
             - panels/latest.ipynb
             - panels/fitting.ipynb
             - panels/fit.ipynb
@@ -172,10 +171,8 @@ website:
             - joint/vectors.ipynb
             - joint/priors.ipynb
             - joint/robbins.ipynb
-            - joint/erm.ipynb
             - joint/npmle.ipynb
             - joint/network.ipynb
-            - joint/transformer.ipynb
             - joint/averaged.ipynb
             - joint/related.ipynb
             - joint/factors.ipynb
@@ -184,7 +181,6 @@ website:
             - joint/methods.ipynb
             - joint/fit.ipynb
             - joint/cells.ipynb
-            - joint/columns.ipynb
             - joint/result.ipynb
             - tables/joint_table.ipynb
     - id: results
@@ -204,18 +200,21 @@ website:
             - fitting/before_after.ipynb
             - covariates/units.ipynb
             - covariates/model.ipynb
+            - covariates/consistency.ipynb
             - fitting/fitted.ipynb
         - section: Tables
           contents:
             - tables/table.ipynb
             - tables/spec.ipynb
             - tables/groups.ipynb
-            - tables/answers.ipynb
+            - tables/analysis.ipynb
             - tables/events.ipynb
             - tables/comparison.ipynb
             - tables/encoder.ipynb
             - frames/frames.ipynb
+            - frames/partitions.ipynb
             - tables/partitions.ipynb
+            - tables/columns.ipynb
         - section: Plots and the report
           contents:
             - show/summary.ipynb
@@ -251,7 +250,6 @@ website:
             - cli/flags.ipynb
             - cli/inputs.ipynb
             - cli/commands.ipynb
-            - cli/demo.ipynb
             - datasets/examples.ipynb
             - datasets/lahman.ipynb
     - id: design
@@ -273,7 +271,6 @@ website:
           contents:
             - main.ipynb
             - demo.ipynb
-            - evaluation/simulation.ipynb
         - section: Proportions and regression
           contents:
             - binomial.ipynb

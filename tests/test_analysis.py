@@ -92,7 +92,7 @@ class Batched(Watched):
     ("kind", "most_rows", "threaded"), [(Batched, 1000, True), (Batched, 3, False), (Watched, 1000, False)]
 )
 def test_only_small_groups_of_a_willing_method_go_to_threads(monkeypatch, kind, most_rows, threaded):
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("eb_nbdev.base.threads.threads_allowed", lambda: 2)
     monkeypatch.setattr("eb_nbdev.fitting.fit.BATCH_ROWS", most_rows)
     frame, method = pd.DataFrame({"x": np.arange(1800) % 11, "g": np.arange(1800) // 3}), kind()
     with threadpool_limits(2, "blas"):
@@ -110,7 +110,7 @@ def test_a_network_gives_the_same_on_one_core_as_on_two(monkeypatch, method):
     rng, group = np.random.default_rng(0), np.arange(20_000) // 50
     frame, tables = pd.DataFrame({"g": group, "x": rng.poisson(rng.gamma(5, 0.2 + group / 100))}), []
     for cores in (1, 2):
-        monkeypatch.setattr("os.cpu_count", lambda cores=cores: cores)
+        monkeypatch.setattr("eb_nbdev.base.threads.threads_allowed", lambda cores=cores: cores)
         tables.append(eb.fit_table(frame, count="x", by="g", method=method).select_dtypes(float))
     assert_allclose(*tables, rtol=1e-4)
 

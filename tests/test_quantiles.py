@@ -16,7 +16,7 @@ EVERY = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
 def awkward(family, rows=300, kernels=6):
     """Unordered kernels from atoms to very wide ones, with gaps between them, and atoms on 0 and on 1."""
     rng = np.random.default_rng(0)
-    location = family.unlink(rng.normal(0, 2, (rows, kernels)))
+    location = family.link.inverse(rng.normal(0, 2, (rows, kernels)))
     dispersion = 10 ** rng.uniform(-7, 0.3, (rows, kernels)) * (rng.random((rows, kernels)) < 0.8)
     location[::2, 0], location[::3, 1], dispersion[::2, 0], dispersion[::3, 1] = 0, 1, 0, 0
     dispersion[:, -1] += 1e-9
@@ -49,7 +49,7 @@ def combs(family, wide):
     rng, level = np.random.default_rng(0), np.linspace(-2, 0, 81)
     weight = np.exp(-((level + 1) ** 2) / rng.uniform(0.005, 0.2, (400, 1)) + rng.normal(0, 0.3, (400, 81)))
     weight *= (1 - wide) / weight.sum(axis=1, keepdims=True)
-    mean = np.tile(family.unlink(level), (400, 1))
+    mean = np.tile(family.link.inverse(level), (400, 1))
     sd = family.noise(mean) * 0.0125
     weight[:, 40], sd[:, 40] = wide, 20 * sd[:, 40]
     sd[np.arange(100), rng.integers(20, 35, 100)] = 0
@@ -90,7 +90,7 @@ def test_a_count_quantile_is_the_least_count_that_reaches_q(family, q):
 def test_the_outlines_of_many_rows_give_nearly_the_exact_intervals(family):
     rng, level = np.random.default_rng(0), np.linspace(-3, 2, 40)
     weight = np.exp(-((level - rng.normal(-1, 1, (60, 1))) ** 2) / rng.uniform(0.2, 3, (60, 1)))
-    distinct = Given(Mixtures.from_dense(weight + 1e-9, family.unlink(level), 0.004, family=family))
+    distinct = Given(Mixtures.from_dense(weight + 1e-9, family.link.inverse(level), 0.004, family=family))
     position, exposure = np.arange(6000) % 60, 1.0 + np.arange(6000) // 60
     many = Shared(distinct, position)
     found, some = many.count_interval(0.9, exposure)[:, ::7], many.take(np.arange(0, 6000, 7))

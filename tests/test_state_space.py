@@ -18,7 +18,7 @@ from eb_nbdev.panels.forecasts import forecast
 from eb_nbdev.panels.learning import Options, learn_state_space
 from eb_nbdev.panels.result import fitted_panel
 from eb_nbdev.panels.rows import Panel
-from eb_nbdev.panels.state_space import follow
+from eb_nbdev.panels.state_space import filter_rows
 from eb_nbdev.studies.benchmarks.panel_worlds import MAPS, draw_world
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
@@ -133,7 +133,7 @@ def test_one_early_report_with_an_extra_digit_moves_no_other_unit(later):
     whole = panel_of(counts)
     past, last = whole.time < 6, (whole.time == 6) & (whole.unit == 0)
     model = (
-        follow(learned(whole.take(past))[0], whole.take(last))[0]
+        filter_rows(learned(whole.take(past))[0], whole.take(last))[0]
         if later
         else learned(whole.take(past | last))[0]
     )

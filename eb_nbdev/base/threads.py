@@ -25,7 +25,9 @@ def threads_allowed() -> int:
     from joblib import cpu_count  # here, since it is slow to load
 
     limits = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
-    if not limits and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit():  # a library that cannot be asked
+    if (
+        not limits and (asked := os.environ.get("OMP_NUM_THREADS", "")).isdigit()
+    ):  # a library that cannot be asked
         limits = [int(asked)]
     return int(min(MOST_THREADS, cpu_count(), *limits))
 

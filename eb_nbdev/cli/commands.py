@@ -40,8 +40,8 @@ from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.fit import naming
 from ..fitting.result import inside
-from ..frames.frames import check_free, folded, listed, locate
-from ..tables.answers import Analysis, analyse
+from ..frames.frames import as_list, check_free, fold_name, locate
+from ..tables.analysis import Analysis, analyse
 from ..tables.events import tally_events
 from ..tables.groups import fit_frame
 from ..tables.spec import Spec
@@ -185,7 +185,7 @@ def _treated(frame: pd.DataFrame, args: Namespace) -> pd.Series:
     """Which rows were treated."""
     if args.treated is None:
         return frame[args.after].notna()
-    answers = frame[args.treated].map(lambda answer: folded(answer) if pd.notna(answer) else "no")
+    answers = frame[args.treated].map(lambda answer: fold_name(answer) if pd.notna(answer) else "no")
     rule = f"The column {args.treated!r} must hold 1 or 0, or yes or no"
     reject_rows(~answers.isin(_YES + _NO).to_numpy(), answers.to_numpy(), rule, frame.index)
     return answers.isin(_YES)
@@ -198,7 +198,7 @@ def _kinds_after(args: Namespace, spec: Spec) -> dict[str, Kind]:
         )
     before = kinds_of(spec, args)
     kinds = {
-        after: before[name] for after, name in zip(listed(args.after_covariates), spec.traits, strict=False)
+        after: before[name] for after, name in zip(as_list(args.after_covariates), spec.traits, strict=False)
     }
     named = {args.treated: Kind.CODE, args.after_exposure: Kind.NUMBER, args.after: Kind.COUNT}
     return kinds | {name: kind for name, kind in named.items() if name is not None}
@@ -238,7 +238,7 @@ def _roster(args: Namespace) -> pd.DataFrame:
     """The roster's table, with its keys typed as the log's are."""
     kinds = dict.fromkeys(args.unit, Kind.CODE)
     cells = read_source(args.roster, kinds, reading_of(args, main=False)).cells
-    names = [name for name in cells.frame.columns if folded(name) not in map(folded, kinds)]
+    names = [name for name in cells.frame.columns if fold_name(name) not in map(fold_name, kinds)]
     kinds |= {
         name: Kind.NUMBER
         for name in names
@@ -247,7 +247,7 @@ def _roster(args: Namespace) -> pd.DataFrame:
     kinds |= {
         name: Kind.CODE
         for name in names
-        if args.period and not args.every and folded(name) == folded(args.period)
+        if args.period and not args.every and fold_name(name) == fold_name(args.period)
     }
     source = typed(cells, kinds)
     table = restated(cells, source.numbers, format_of(args.output))
@@ -259,7 +259,7 @@ def _roster(args: Namespace) -> pd.DataFrame:
 def count(args: Namespace) -> None:
     """Write the number of events for each unit and period."""
     check_outputs(args)
-    kinds = dict.fromkeys(args.unit, Kind.CODE) | dict.fromkeys(listed(args.period), Kind.CODE)
+    kinds = dict.fromkeys(args.unit, Kind.CODE) | dict.fromkeys(as_list(args.period), Kind.CODE)
     log = read_source(args.file, kinds, reading_of(args))
     roster = None if args.roster is None else _roster(args)
     table, left_out, notices = tally_events(log.frame, roster, args.unit, args.period, args.every, args.name)

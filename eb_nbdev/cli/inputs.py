@@ -38,7 +38,7 @@ from ..files.limits import account
 from ..files.reading import Reading, read_cells
 from ..files.writing import format_of
 from ..fitting.result import Fit
-from ..frames.frames import beside, folded, listed, locate
+from ..frames.frames import as_list, beside, fold_name, locate
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/inputs.ipynb #c3d47328
@@ -48,8 +48,8 @@ _INPUTS = ("file", "rows", "reuse", "neighbours", "roster", "checkpoint")
 def check_outputs(args: Namespace) -> None:
     """Refuse a file that could not, or should not, be written."""
     given = vars(args)
-    used = [Path(name).resolve() for flag in _INPUTS for name in listed(given.get(flag)) if name != "-"]
-    for name in (*listed(args.output if args.output != "-" else None), *listed(given.get("save_fit"))):
+    used = [Path(name).resolve() for flag in _INPUTS for name in as_list(given.get(flag)) if name != "-"]
+    for name in (*as_list(args.output if args.output != "-" else None), *as_list(given.get("save_fit"))):
         if (target := Path(name).resolve()) in used:
             raise InputError(
                 f"{name} is already in use by this command, and would be lost. Choose another name"
@@ -89,7 +89,7 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
         (Kind.EITHER, [spec.period, *spec.traits]),
         (
             Kind.CODE,
-            [spec.unit, *listed(given.get("categories")), *(name for name in reused if reused[name])],
+            [spec.unit, *as_list(given.get("categories")), *(name for name in reused if reused[name])],
         ),
         (
             Kind.NUMBER,
@@ -100,7 +100,7 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
             [
                 spec.trials,
                 spec.count,
-                *listed(given.get("counts")),
+                *as_list(given.get("counts")),
                 spec.frequency,
                 given.get("future") if spec.se is None else None,
             ],
@@ -216,7 +216,7 @@ def reusing(fits: Any, args: Namespace) -> dict[str, Any]:
 def spec_of(args: Namespace) -> Spec:
     """The job that the flags describe."""
     options: dict[str, Any] = vars(args) | {
-        "covariates": listed(args.covariates) + listed(args.categories),
+        "covariates": as_list(args.covariates) + as_list(args.categories),
         "progress": not args.quiet,
     }
     if options.get("joint"):  # which has its own methods, and takes its saved fit apart from the job
@@ -253,7 +253,7 @@ def read_data(args: Namespace, spec: Spec, more: Mapping[str, Kind] | None = Non
     """The main file, with the columns that the job reads and these `more`."""
     source = read_source(args.file, kinds_of(spec, args) | dict(more or {}), reading_of(args))
     stored = source.cells.frame.columns
-    if isinstance(spec.predict, float) and (name := f"{spec.predict:g}") in map(folded, stored):
+    if isinstance(spec.predict, float) and (name := f"{spec.predict:g}") in map(fold_name, stored):
         text = f"--predict {name} was read as a number. For the column of that name, write '#{locate(stored, name) + 1}'"
         warn([Notice("number-or-column", text)])
     if (

@@ -46,7 +46,7 @@ from ..families.counts import alike, not_tiny, tabulate
 from ..families.family import Family
 from ..families.names import family_named
 from ..families.poisson import POISSON
-from ..priors.bayes import Parts, updated
+from ..priors.bayes import Parts, posterior_after
 from ..priors.mixture import Prior
 from ..priors.posterior import BLOCK, Posterior, Shared
 
@@ -152,7 +152,7 @@ def posterior_with(prior: Prior, shapes: Shapes, units: Units) -> Posterior:
         shapes = shapes._replace(shift=np.zeros(len(units)))
     position, first = alike(units.count, exposure, *shapes)
     priors = partial(_priors, prior, Shapes(*(column[first] for column in shapes)))
-    return Shared(updated(priors, units.count[first], exposure[first], family), position, scale)
+    return Shared(posterior_after(priors, units.count[first], exposure[first], family), position, scale)
 
 # %% ../../nbs/covariates/regression.ipynb #49e1ecd8
 @dataclass(frozen=True, kw_only=True, eq=False)

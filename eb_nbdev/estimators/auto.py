@@ -20,7 +20,7 @@ from .guard import guard
 from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
-from .spikes import leaning, piled
+from .spikes import piling, widen_spikes
 from .truncated import listed_rows, window_on
 from ..families.bins import binned
 from ..families.counts import Counts
@@ -99,7 +99,7 @@ def _sharpness(table: Counts, grid: Grid, output: _Output) -> float:
     telling = table.frequency @ (table.count > least) if least else table.n
     if telling < _VERY_MANY or output.weights[-1] > 0.5:
         return 0.0
-    return float(np.interp(piled(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
+    return float(np.interp(piling(output.weights[:-1], grid), [_SMOOTH, _SHARP], [0, 1]))
 
 
 def _sharpened(prior: Prior, table: Counts, share: float) -> Prior:
@@ -136,7 +136,7 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
     if edition == 1:
         plain_spikes = sharpness * table.n > 0.6 * (table.n + _VERY_MANY)
         return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * plain_spikes)
-    output.weights[:-1] = leaning(output.weights[:-1], grid, table)
+    output.weights[:-1] = widen_spikes(output.weights[:-1], grid, table)
     prior = _prior(table, grid, output)
     if (odds := 2 * sharpness**2 * table.n / _VERY_MANY) > _WORTH_MIXING:
         with suppress(TooWideError):
@@ -153,7 +153,9 @@ def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -
     for family in {table.family for table in tables}:
         own = [i for i, table in enumerate(tables) if table.family == family]
         samples = samples_of([tables[i] for i in own], edition)
-        runs = map_batches(lambda b: (b[0], _run(network, b[1], device)), batches(samples), device, _WORTH_THREADS)
+        runs = map_batches(
+            lambda b: (b[0], _run(network, b[1], device)), batches(samples), device, _WORTH_THREADS
+        )
         for members, outputs in list(runs):  # all of them first, or this loop's Python would hold them up
             for i, output in zip(members, outputs, strict=True):
                 found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)

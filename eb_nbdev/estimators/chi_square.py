@@ -122,7 +122,9 @@ def chi_squares(priors: Sequence[Prior], tables: Sequence[Counts]) -> list[ChiSq
     """Each table's statistic."""
     found = {}
     for stack in stacks(tables, 2):
-        for at, observed, chance in zip(stack.numbers, stack.frequency, marginals(stack, priors), strict=True):
+        for at, observed, chance in zip(
+            stack.numbers, stack.frequency, marginals(stack, priors), strict=True
+        ):
             n, end = tables[at].n, int(tables[at].count[-1]) + 1
             found[at] = _pearson(observed[:end], n * chance[:end], n)
     return [found.get(at) or chi_square(priors[at], rows) for at, rows in enumerate(tables)]

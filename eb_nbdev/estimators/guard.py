@@ -129,7 +129,7 @@ def _histogram(rows: Counts) -> tuple[Prior, float]:
     width = float(np.ptp(level)) / 200 or 1.0
     cells, cell = np.unique(np.round((level - level.min()) / width), return_inverse=True)
     weights = np.bincount(cell, rows.frequency).astype(float)
-    means = family.unlink(level.min() + cells * width)
+    means = family.link.inverse(level.min() + cells * width)
     dispersions = family.dispersion(means, (family.noise(means) * width / 2) ** 2)
     return make_prior(weights, means, dispersions, family=family), width
 

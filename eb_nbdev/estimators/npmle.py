@@ -15,7 +15,7 @@ import numpy as np
 from ..base.checks import Floats, smallest
 from ..base.errors import InputError
 from ..base.notices import Notice
-from .atoms import Atoms, atoms_at, move, polished, rough_atoms
+from .atoms import Atoms, atoms_at, move, polish, rough_atoms
 from .gradient import SPACING, Landscape, climb, high_points, scan_of
 from .protocol import Estimate
 from .truncated import grid_for, incomplete_npmle, listed_rows
@@ -58,7 +58,7 @@ def _search(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float, 
     """The atoms, max D - 1 and the rounds used, on reaching `slack` or running out of patience."""
     best, least, failures, promised = atoms, np.inf, 0, np.inf
     for rounds in range(1, MOST_ROUNDS + 1):
-        atoms, beside = polished(land, atoms, slack) or (atoms, None)
+        atoms, beside = polish(land, atoms, slack) or (atoms, None)
         if beside is None and promised > slack and rounds < MOST_ROUNDS:
             atoms, promised = move(land, atoms, _unserved(land, atoms, 1))
             continue

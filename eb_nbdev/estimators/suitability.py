@@ -173,6 +173,8 @@ def check_suitability(
     for prior, rows, found in zip(priors, tables, chi_squares(priors, tables), strict=True):
         z = exposure_trend(prior, rows)
         statistics = {"chi_square_per_bin": found.statistic / found.bins} if found.bins else {}
-        notices = _unidentified(rows) + (_absent_counts(prior, rows) or _trend(z, rows) or misfit(prior, rows, found))
+        notices = _unidentified(rows) + (
+            _absent_counts(prior, rows) or _trend(z, rows) or misfit(prior, rows, found)
+        )
         results.append((statistics | ({"exposure_z": z} if rows.family.complete else {}), notices))
     return results

@@ -63,7 +63,7 @@ def incomplete_kernel(rows: Counts) -> tuple[float, float]:
 
     def unpack(point: Floats) -> tuple[float, float]:
         dispersion = float(np.exp(point[0]))
-        return float(rows.family.unlink(level + point[1] - np.log1p(dispersion))), dispersion
+        return float(rows.family.link.inverse(level + point[1] - np.log1p(dispersion))), dispersion
 
     def loss(point: Floats) -> float:
         kernel = unpack(point)

@@ -104,9 +104,6 @@ class Family(Protocol):
     def link(self) -> Link:
         """The scale on which effects add."""
 
-    def unlink(self, level: ArrayLike) -> Floats:
-        return self.link.inverse(level)
-
     def level_score(self, count: Any, exposure: Any, level: Any) -> tuple[Floats, Floats]:
         """The slope of an exact count's log likelihood in its level, and the information: minus its curvature."""
         rate = self.link.inverse(level)

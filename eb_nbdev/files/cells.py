@@ -31,7 +31,7 @@ from eb_nbdev.files.numbers import (
     text_of,
     values_of,
 )
-from ..frames.frames import column, folded, locate
+from ..frames.frames import column, fold_name, locate
 
 # %% ../../nbs/files/cells.ipynb #d1b5c94d
 @dataclass(frozen=True, eq=False)
@@ -170,7 +170,7 @@ def about_lookalikes(labels: pd.Series) -> list[Notice]:
     """A warning if two labels look like one."""
     first: dict[str, Any] = {}
     for label in labels.dropna().unique():
-        if (other := first.setdefault(folded(label).rstrip("."), label)) != label:
+        if (other := first.setdefault(fold_name(label).rstrip("."), label)) != label:
             text = f"The column {labels.name!r} has both {other!r} and {label!r}, which count as different"
             return [Notice("lookalike-labels", text)]
     return []

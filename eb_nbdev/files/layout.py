@@ -19,7 +19,7 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .numbers import MISSING, WITHHELD, matching
-from ..frames.frames import folded
+from ..frames.frames import fold_name
 
 # %% ../../nbs/files/layout.ipynb #c72ccdf9
 MARGIN = 200  # rows at the top and at the bottom, in which titles and notes are looked for
@@ -32,13 +32,13 @@ def filled(row: Sequence[Any]) -> list[str]:
 
 def find_header(rows: Sequence[Sequence[Any]], names: Sequence[str]) -> tuple[int, int]:
     """The header's position among the first rows, and how many of `names` it has."""
-    wanted, rows = set(map(folded, names)), [filled(row) for row in rows]
+    wanted, rows = set(map(fold_name, names)), [filled(row) for row in rows]
     if not any(rows):
         raise InputError("The file has no table in it")
     widths = Counter(len(row) for row in rows if row)
     usual = max(widths, key=lambda width: (widths[width], width))
     full = max(usual - 1, min(usual, 2))  # the corner above a column of row names is often blank
-    merits = [(len(wanted.intersection(map(folded, set(row)))), len(row) >= full) for row in rows]
+    merits = [(len(wanted.intersection(map(fold_name, set(row)))), len(row) >= full) for row in rows]
     return merits.index(max(merits)), max(merits)[0]
 
 

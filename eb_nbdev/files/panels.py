@@ -40,7 +40,7 @@ from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.result import Fit, inside
 from ..panels import forecasts
 from ..panels.baselines import HIGHEST_LEVEL
-from ..panels.fitting import Deferred, Estimates, FittedPanel
+from ..panels.fitting import Estimates, FittedPanel
 from ..panels.latest import latest_of_ratios, latest_of_state_space
 from ..panels.neighbours import Graph
 from ..panels.periods import READERS, Calendar, check_season, period_name
@@ -217,7 +217,5 @@ def restore_panel(record: Record) -> PanelFit:
     else:
         model = restore_ratios(record["ratios"], roles.family, names, graph)
         latest = latest_of_ratios(model)
-    check_parts(
-        fit := FittedPanel(roles, calendar, periods, Deferred(Estimates(model, latest)), baselines, window)
-    )
+    check_parts(fit := FittedPanel(roles, calendar, periods, Estimates(model, latest), baselines, window))
     return PanelFit(fit)

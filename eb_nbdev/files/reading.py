@@ -32,7 +32,7 @@ from eb_nbdev.files.text import (
     split_rows,
     unpacked,
 )
-from ..frames.frames import listed, locate
+from ..frames.frames import as_list, locate
 
 # %% ../../nbs/files/reading.ipynb #2ba31ec6
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +63,7 @@ class Reading:
     @property
     def marks(self) -> list[str]:
         """The marks for a withheld cell, as cells are compared with them."""
-        return [str(mark).strip().lower() for mark in listed(self.withheld)]
+        return [str(mark).strip().lower() for mark in as_list(self.withheld)]
 
 # %% ../../nbs/files/reading.ipynb #c3254b7b
 def _below_header(body: pd.DataFrame, header: list[str], numeric: Sequence[str], reading: Reading) -> Cells:
@@ -186,7 +186,7 @@ def read_table(
         quotes: Whether quotation marks enclose cells (True) or are only text (False).
         withheld: Further marks for a withheld number, such as "-999". Such cells become NaN.
     """
-    given, names = locals(), listed(numbers)
+    given, names = locals(), as_list(numbers)
     cells = read_cells(
         path, names, names, Reading(**{each.name: given[each.name] for each in fields(Reading)})
     )

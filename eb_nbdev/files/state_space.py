@@ -30,7 +30,7 @@ from ..panels.neighbours import Graph, resemblance
 from ..panels.regression import fourier_terms, marginal
 from ..panels.rows import Panel
 from ..panels.scales import Scale
-from ..panels.state_space import NO_SEASON, Memory, Season, StateSpace, offsets_of
+from ..panels.state_space import NO_SEASON, FilteredStates, Season, StateSpace, offsets_of
 
 Record = Mapping[str, Any]
 
@@ -121,7 +121,7 @@ def restore_state_space(record: Record, baselines: Baselines) -> StateSpace:
         Season(cycle, Regression.restore(season["regression"])) if cycle else NO_SEASON,
         Levels(*numbers(record["levels"], 4, -1)),
         components,
-        Memory(
+        FilteredStates(
             numbers(memory["states"], 6, components.kinds.shape[1], -1),
             numbers(memory["times"], -1),
             numbers(memory["exposure"], -1),

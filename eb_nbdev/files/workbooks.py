@@ -32,7 +32,7 @@ from ..base.notices import Notice
 from .layout import MARGIN, filled, find_header
 from .limits import COLUMNS, LINE, SHEET_CELLS, UNPACKED
 from .numbers import values_of
-from ..frames.frames import folded
+from ..frames.frames import fold_name
 
 # %% ../../nbs/files/workbooks.ipynb #21cc7682
 @lru_cache
@@ -97,11 +97,11 @@ def choose_sheet(book: Workbook, names: Sequence[str], sheet: str | int | None) 
     titles = [each.title for each in book.worksheets]
     if sheet is not None:
         known = {str(at): title for at, title in enumerate(titles, 1)} | {
-            folded(title): title for title in titles
+            fold_name(title): title for title in titles
         }
-        if folded(sheet) not in known:
+        if fold_name(sheet) not in known:
             raise InputError(f"There is no sheet {sheet!r}. The sheets are {', '.join(map(repr, titles))}")
-        return known[folded(sheet)], []
+        return known[fold_name(sheet)], []
     found = {}
     for each in book.worksheets:
         head = [[cell.value for cell in cells] for cells in islice(_rows(each), MARGIN)]

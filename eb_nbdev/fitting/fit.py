@@ -124,7 +124,8 @@ def _fit_batch(estimator: Estimator, log_exposure: bool, batch: list[Sample]) ->
 # %% ../../nbs/fitting/fit.ipynb #f6420d2c
 def fit_each(samples: Iterable[Sample], estimator: Estimator, log_exposure: bool = False) -> Iterator[Fit]:
     """A fit for each sample, in batches."""
-    work, allowed = partial(_fit_batch, estimator, log_exposure), hasattr(estimator, "estimate_many")
+    work = partial(_fit_batch, estimator, log_exposure)
+    allowed = hasattr(estimator, "estimate_many") and getattr(estimator, "device", "cpu") == "cpu"
     for small, batches in groupby(_batches(samples), lambda batch: _size(batch[-1]) < BATCH_ROWS):
         for fits in side_by_side(work, batches) if small and allowed else map(work, batches):
             yield from fits

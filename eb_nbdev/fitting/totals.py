@@ -17,7 +17,7 @@ from ..base.errors import InputError
 from ..families.counts import alike
 from ..families.family import Family
 from .fitted import Fitted, Origin
-from ..priors.components import Mixtures, joined, picked
+from ..priors.components import Mixtures, join_rows, take_rows
 from ..priors.posterior import Given, Posterior
 from ..priors.sums import convolve, slices_of
 
@@ -92,7 +92,7 @@ def _mixtures(parts: Sequence[Summands], rows: Indices) -> Mixtures:
     first, order = np.cumsum([0, *(len(part.exposure) for part in parts)]), rows.argsort()
     owner = first.searchsorted(rows[order], "right") - 1
     found = [parts[at].rates.mixtures(rows[order][owner == at] - first[at]) for at in np.unique(owner)]
-    return replace(picked(joined(found), order.argsort()), family=parts[0].family)
+    return replace(take_rows(join_rows(found), order.argsort()), family=parts[0].family)
 
 
 def pooled_rate(parts: Sequence[Summands]) -> Summands:

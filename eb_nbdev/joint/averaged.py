@@ -7,16 +7,16 @@ __all__ = ['SLIGHT', 'FEW_ROWS', 'Averaged', 'Cached']
 
 # %% ../../nbs/joint/averaged.ipynb #6d997479
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..base.checks import Floats, Indices
 from .priors import normalise
-from ..priors.components import Mixtures, joined, picked
+from ..priors.components import Mixtures
 from ..priors.knots import INTERPOLATE_ABOVE
-from ..priors.posterior import Posterior
+from ..priors.posterior import Posterior, mix
 
 # %% ../../nbs/joint/averaged.ipynb #62e1809a
 SLIGHT = 1e-3  # a part with less weight in a row is left out of it, which saves most of the work
@@ -60,14 +60,7 @@ class Averaged(Posterior):
         return mean
 
     def mixtures(self, rows: Indices) -> Mixtures:
-        weights = self._weighed[0][:, rows]
-        (_, row), pairs = np.nonzero(weights), zip(weights > 0, self.parts, strict=True)
-        pieces = joined([part.mixtures(rows[live]) for live, part in pairs if live.any() or not len(rows)])
-        pieces = replace(
-            pieces, weight=pieces.weight * pieces.spread(weights[weights > 0]), log_marginal=None
-        )
-        pieces = picked(pieces, np.argsort(row, kind="stable"))
-        return replace(pieces, start=pieces.start[np.append(0, (weights > 0).sum(axis=0).cumsum())])
+        return mix(self.parts, self._weighed[0]).mixtures(rows)
 
 # %% ../../nbs/joint/averaged.ipynb #21acddfb
 @dataclass(eq=False)

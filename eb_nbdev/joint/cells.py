@@ -18,7 +18,7 @@ from ..base.checks import MAX_COUNT, Floats, aligned, as_numbers, check_exposure
 from ..base.errors import InputError, reject_rows
 from ..covariates.units import Units, units_of, unseen_units
 from ..fitting.fit import naming
-from ..frames.frames import as_pandas, converted, library_of
+from ..frames.frames import as_pandas, library_of, to_library
 from .vectors import Vectors
 
 # %% ../../nbs/joint/cells.ipynb #ad297efb
@@ -117,7 +117,7 @@ class Cells:
         """A value for each cell, as the kind of thing that the counts were."""
         if self.index is None:
             return values
-        return converted(pd.DataFrame(values, self.index, self.columns, copy=False), self.library)
+        return to_library(pd.DataFrame(values, self.index, self.columns, copy=False), self.library)
 
 # %% ../../nbs/joint/cells.ipynb #e9824509
 def _check(cells: Cells, joint: bool) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from tqdm import tqdm
 
 from ..base.errors import InputError
-from ..base.notices import Notice, gathered, warn
+from ..base.notices import Notice, merge_notices, warn
 from ..covariates.model import Model
 from ..covariates.units import units_of
 from ..estimators.methods import estimator_for
@@ -54,7 +54,7 @@ def _fit_columns(
     shown = tqdm(fits, total=len(cells.columns), unit="fit", delay=2, leave=False, disable=not cells.progress)
     models = [replace(inside(fit).model, exposed=exposed) for fit in shown]
     pairs = zip(cells.columns, models, strict=True)
-    return models, gathered([(f"column {name}", model.estimate.notices) for name, model in pairs])
+    return models, merge_notices([(f"column {name}", model.estimate.notices) for name, model in pairs])
 
 # %% ../../nbs/joint/fit.ipynb #fcc2ba3d
 def _fit_related(cells: Cells, exposed: bool, seed: int) -> JointFit:

@@ -18,13 +18,13 @@ from tqdm import tqdm
 
 from ..base.checks import Floats
 from ..base.errors import InputError
-from ..base.notices import Notice, gathered, warn
+from ..base.notices import Notice, merge_notices, warn
 from ..covariates.model import Model, NoPriorError
 from ..covariates.units import Units
 from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit
-from ..frames.frames import converted
+from ..frames.frames import to_library
 from .cells import Cells, cells_of, exposures_of
 from .related import Related, correlation
 from ..priors.components import Mixtures
@@ -92,7 +92,7 @@ class MatrixFit(Mapping[Any, Fit]):
                 "prior_sd": [prior.sd for prior in priors],
             }
         index = cells.columns if cells.library is None else cells.columns.rename("column")
-        return converted(
+        return to_library(
             pd.DataFrame(found | {"method": [each.method for each in estimates]}, index), cells.library
         )
 
@@ -240,4 +240,4 @@ def apply_jointly(fit: JointFit, cells: Cells) -> JointFit:
     found = [
         (f"column {name}", each.estimate.notices) for name, each in zip(cells.columns, columns, strict=True)
     ]
-    return JointFit(cells, JointModel(columns, model.related, gathered(found), origins_of(fit)))
+    return JointFit(cells, JointModel(columns, model.related, merge_notices(found), origins_of(fit)))

@@ -43,9 +43,9 @@ def _profile(family: Family, rows: Rows, dispersions: Floats) -> tuple[Floats, F
         conjugate_profile(family.base, middles, *rows[1:], dispersions, EXTRA_EVENTS)[0]
     )
     for _ in range(10):
-        means = family.unlink(level)
+        means = family.link.inverse(level)
         below, at, above = (
-            _listed_likelihood(family, rows, family.unlink(level + h), dispersions)
+            _listed_likelihood(family, rows, family.link.inverse(level + h), dispersions)
             for h in (-_NEARBY, 0, _NEARBY)
         )
         slope, bend = (above - below) / (2 * _NEARBY), (2 * at - above - below) / _NEARBY**2
@@ -86,7 +86,7 @@ def _averaged(family: Family, first: int, curves: Floats, scale: Floats) -> Floa
     tau, likelihood = np.sqrt(scale * phi), np.exp((fine - fine.max(axis=1, keepdims=True)).clip(-60, 0))
     weight = likelihood * tau / ((1 + tau) * (1 + phi / 2) ** 2)
     weight /= weight.sum(axis=1, keepdims=True)
-    mean = np.vecdot(weight, means := family.unlink(level))
+    mean = np.vecdot(weight, means := family.link.inverse(level))
     wander = family.dispersion(mean, np.vecdot(weight, (means - mean[:, None]) ** 2))
     return np.array([mean, weight @ phi, np.vecdot(weight, np.exp(doubt)) + wander])
 

@@ -25,7 +25,7 @@ from ..covariates.elimination import Block, spans
 from ..covariates.evidence import Regression
 from .neighbours import Graph, measured_signals, spatial_term
 from .regression import fourier_terms, marginal, regress_panel, usable_cycle, winsorise_panel
-from .rows import Panel, among, changes
+from .rows import Panel, changes, renumber
 from .scales import Scale, scale_for
 
 # %% ../../nbs/panels/baselines.ipynb #8b2249c3
@@ -225,7 +225,7 @@ HIGHEST_LEVEL = 100  # a factor of 1e43 on the rate, which keeps its square a nu
 
 def row_effects(baselines: Baselines, panel: Panel) -> RowEffects:
     """The log effects of any rows, of known units or of new ones. The periods' levels and short season are left out."""
-    known, panel = len(baselines.names), among(panel, baselines.names)
+    known, panel = len(baselines.names), renumber(panel, baselines.names)
     first = panel.ends(last=False)[known:] if len(panel.names) > known else np.arange(0)
     if len(first):
         origins, nothing = panel.covariates.iloc[first].set_axis(panel.names[known:]), np.zeros(len(first))

@@ -21,7 +21,7 @@ from eb_nbdev.covariates.effects import (
     log_effects,
 )
 from .baselines import Baselines
-from .regression import unscaled
+from .regression import on_link_scale
 
 # %% ../../nbs/panels/effects.ipynb #108eadab
 def origin_effects(baselines: Baselines, *, with_now: bool) -> dict[str, pd.DataFrame]:
@@ -29,7 +29,7 @@ def origin_effects(baselines: Baselines, *, with_now: bool) -> dict[str, pd.Data
     now, origin, regression = (
         baselines.terms.now,
         baselines.terms.origin,
-        unscaled(baselines.regression, baselines.scale),
+        on_link_scale(baselines.regression, baselines.scale),
     )
     found = {}
     for name, within in log_effects(now, regression).items():
@@ -44,7 +44,9 @@ def origin_effects(baselines: Baselines, *, with_now: bool) -> dict[str, pd.Data
 def effect_tables(baselines: Baselines, level: float = 0.9) -> dict[str, pd.DataFrame]:
     """Each covariate's effect. One that changes within units also has `between`, `between_lower` and `between_upper`."""
     family = baselines.scale.family
-    tables = effects_of(baselines.terms.now, unscaled(baselines.regression, baselines.scale), level, family)
+    tables = effects_of(
+        baselines.terms.now, on_link_scale(baselines.regression, baselines.scale), level, family
+    )
     ends = dict(
         zip(("between", "between_lower", "between_upper"), special.ndtri([0.5, *tails(level)]), strict=True)
     )
@@ -62,7 +64,7 @@ def is_clear(found: pd.DataFrame) -> bool:
 def effect_sentences(baselines: Baselines) -> list[str]:
     """What each covariate does, in words."""
     design, family = baselines.terms.now, baselines.scale.family
-    regression, link = unscaled(baselines.regression, baselines.scale), family.link
+    regression, link = on_link_scale(baselines.regression, baselines.scale), family.link
     between, gap = (origin_effects(baselines, with_now=each) for each in (True, False))
     said = []
     for (name, within), sentence in zip(

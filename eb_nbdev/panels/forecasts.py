@@ -13,11 +13,12 @@ from scipy import sparse, special
 
 from ..base.checks import Floats, Indices
 from ..covariates.effects import contrast
+from ..fitting.fitted import Rates
 from .baselines import RowEffects
 from .filter import emission
 from .levels import CALM, LevelForecast
 from .regression import fourier_terms
-from .rows import Panel, Rates
+from .rows import Panel
 from .scales import Scale
 from .state_space import Blended, StateSpace, add_units, baseline_rates, offsets_of
 from ..priors.lognormal import Blend, blend_of

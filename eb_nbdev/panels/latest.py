@@ -22,7 +22,7 @@ from . import state_space
 from .baselines import Baselines
 from .effects import effect_sentences, effect_tables
 from .ratios import Ratios
-from .regression import unscaled
+from .regression import on_link_scale
 from .rows import Panel, units_for
 from .state_space import StateSpace
 from ..priors.mixture import DiscretePrior, Prior, make_prior
@@ -59,7 +59,10 @@ class LatestModel(Model):
 
     @property
     def coefficients(self) -> pd.DataFrame | None:
-        design, regression = self.learned.terms.now, unscaled(self.learned.regression, self.learned.scale)
+        design, regression = (
+            self.learned.terms.now,
+            on_link_scale(self.learned.regression, self.learned.scale),
+        )
         return coefficients_of(design, regression) if design.needs else None
 
     @property

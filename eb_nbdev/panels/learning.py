@@ -21,6 +21,7 @@ from ..estimators.checked import check_method
 from ..estimators.conjugate import Conjugate
 from ..estimators.protocol import PRIOR_METHODS, Estimate, Estimator
 from ..families.poisson import POISSON
+from ..fitting.fitted import Rates
 from .baselines import Baselines, RowEffects, row_effects
 from .filter import Offsets, VarianceComponents
 from .levels import Levels
@@ -32,8 +33,8 @@ from eb_nbdev.panels.regression import (
     usable_cycle,
     winsorise_panel,
 )
-from .rows import Panel, Rates, lots_of
-from .state_space import Season, StateSpace, initial_memory, smooth
+from .rows import Panel, lots_of
+from .state_space import Season, StateSpace, initial_states, smooth
 from eb_nbdev.panels.variances import (
     Histories,
     fit_components,
@@ -163,7 +164,7 @@ def learn_state_space(
     options.tell("each unit's path")
     lift = lift_for(found, rows.effect - baselines.shift[panel.unit] + found.level)
     memory, size = (
-        initial_memory(components, baselines.origins, variance),
+        initial_states(components, baselines.origins, variance),
         float(np.log(panel.exposure[panel.exposure > 0]).mean()),
     )
     model = StateSpace(baselines, season, levels, components, memory, lift, size, least)

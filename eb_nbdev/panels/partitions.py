@@ -16,17 +16,17 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError
-from ..fitting.fitted import Fitted
+from ..fitting.fitted import Fitted, Rates
 from ..frames.partitions import Shuffled
-from .fitting import Deferred, Estimates, FittedPanel, calendar_for, extend_panel, learn_panel
+from .fitting import Estimates, FittedPanel, calendar_for, extend_panel, learn_panel
 from .latest import latest_of_ratios, latest_of_state_space, take_rows, with_rates
 from .learning import Options
 from .ratios import Ratios
 from .result import PanelFit, estimates_of
-from .rows import Rates, Roles, lots_of, panel_from, places_in, units_for
-from .state_space import StateSpace, initial_memory, join_models
+from .rows import Roles, lots_of, panel_from, places_in, units_for
+from .state_space import StateSpace, initial_states, join_models
 from .window import united
-from ..priors.components import joined
+from ..priors.components import join_rows
 from ..priors.posterior import Given
 
 # %% ../../nbs/panels/partitions.ipynb #aa2d2149
@@ -51,7 +51,7 @@ def without_rows(fit: FittedPanel) -> FittedPanel:
     first = Rates(Given(fit.latest.posterior.mixtures(np.arange(1))), fit.latest.baseline[:1])
     latest = with_rates(fit.latest, take_rows(fit.latest, np.arange(1)).units, first)
     window = fit.window and replace(fit.window.take(np.arange(0)), names=fit.names[:0])
-    return replace(fit, estimates=Deferred(Estimates(model, latest)), window=window, frame=None, options=None)
+    return replace(fit, known=Estimates(model, latest), window=window, frame=None, options=None)
 
 
 def fit_partition(frame: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
@@ -62,23 +62,23 @@ def fit_partition(frame: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
         known = replace(
             known, origins=known.origins.iloc[own], shift=known.shift[own], variance=known.variance[own]
         )
-        memory = initial_memory(
+        memory = initial_states(
             model.components, known.origins, np.maximum(known.variance, model.least_variance)
         )
         model = replace(model, baselines=known, memory=memory)
-    return extend_panel(replace(blank, estimates=Deferred(Estimates(model, blank.latest))), frame, panel)
+    return extend_panel(replace(blank, known=Estimates(model, blank.latest)), frame, panel)
 
 
 def partition_units(part: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
     """What comes back from a partition: its units, without their rows' rates."""
     fit = fit_partition(part, blank)
-    return replace(fit, estimates=Deferred(fit.estimates()._replace(rows=None)), frame=None)
+    return replace(fit, known=fit.estimates()._replace(rows=None), frame=None)
 
 # %% ../../nbs/panels/partitions.ipynb #4f270305
 def _join_latest(model: StateSpace, parts: Sequence[Fitted]) -> Fitted:
     columns = [(part.units.count, part.units.exposure, part.baseline) for part in parts]
     count, exposure, baseline = np.concatenate(columns, axis=1)
-    rates = Given(joined([part.posterior.mixtures(np.arange(len(part.units))) for part in parts]))
+    rates = Given(join_rows([part.posterior.mixtures(np.arange(len(part.units))) for part in parts]))
     units, before = units_for(count, exposure, parts[0].units.table.family, model.names), parts[0].model
     return latest_of_state_space(model, units, Rates(rates, baseline), before.estimate, bool(before.exposed))
 
@@ -94,9 +94,7 @@ def join_fits(learned: FittedPanel, parts: Sequence[FittedPanel]) -> FittedPanel
         model = replace(models[0], sums=sums, traits=traits)
         latest, baselines = latest_of_ratios(model), None
     window = learned.window and united([part.window for part in parts if part.window])
-    return replace(
-        learned, estimates=Deferred(Estimates(model, latest)), baselines=baselines, window=window, frame=None
-    )
+    return replace(learned, known=Estimates(model, latest), baselines=baselines, window=window, frame=None)
 
 # %% ../../nbs/panels/partitions.ipynb #3a95212c
 def partition_estimates(part: pd.DataFrame, blank: FittedPanel, level: float) -> pd.DataFrame:

@@ -6,7 +6,7 @@
 __all__ = ['HARMONICS', 'MANY_PERIODS', 'LONGEST_STEP', 'BETWEEN', 'MOST_ROUNDS', 'SETTLED', 'SAMPLE', 'STRICT', 'fourier_terms',
            'random_walk', 'usable_cycle', 'time_columns', 'Measurements', 'remeasure', 'transient_variance',
            'unit_means', 'within_units', 'PanelRegression', 'regress_once', 'winsorise_panel', 'regress_panel',
-           'marginal', 'unscaled']
+           'marginal', 'on_link_scale']
 
 # %% ../../nbs/panels/regression.ipynb #3d9f3567
 from collections.abc import Callable, Sequence
@@ -294,7 +294,7 @@ def marginal(regression: Regression, blocks: Sequence[Block], kept: Sequence[Blo
     )
 
 
-def unscaled(regression: Regression, scale: Scale) -> Regression:
+def on_link_scale(regression: Regression, scale: Scale) -> Regression:
     """A regression on a scale's levels, in the units of the family's own link."""
     beta, covariance = scale.unit * regression.coefficients, regression.covariance
     beta[0] += scale.origin

@@ -21,10 +21,10 @@ from ..base.errors import InputError
 from ..base.notices import Notice, warn
 from ..estimators.methods import estimator_for
 from ..families.names import family_of
-from ..fitting.fitted import Fitted, named
+from ..fitting.fitted import Fitted, family_columns
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit, draw, html_of
-from ..frames.frames import as_pandas, beside, column, library_of, listed
+from ..frames.frames import as_list, as_pandas, beside, column, library_of
 from .backtest import backtest_of
 from .fitting import FittedPanel, Tell, calendar_for, forecast_panel, learn_panel, update_panel
 from .latest import take_rows
@@ -58,7 +58,9 @@ def select_columns(table: Any, roles: Roles) -> pd.DataFrame:
 
 def estimates_of(rows: Fitted, level: float) -> pd.DataFrame:
     """Each row's summary and baseline."""
-    return pd.DataFrame(named(rows, rows.summary(level)) | {"baseline": rows.baseline}, rows.units.index)
+    return pd.DataFrame(
+        family_columns(rows, rows.summary(level)) | {"baseline": rows.baseline}, rows.units.index
+    )
 
 
 @contextmanager
@@ -102,7 +104,7 @@ class PanelFit:
     @property
     def _estimated(self) -> FittedPanel:
         """The inside, once its rates have been estimated."""
-        if self._fit.estimates.pending:
+        if self._fit.known is None:
             with self._bar("fitting") as tell:
                 self._fit.estimates(tell)
         return self._fit
@@ -316,7 +318,7 @@ def roles_of(unit: Any, period: Any, covariates: Any, **data: Any) -> Roles:
         unit,
         exposure,
         period,
-        tuple(listed(covariates)),
+        tuple(as_list(covariates)),
         family,
     )
     if not all(np.ndim(name) == 0 for name in (*roles[:4], *roles.covariates)) or unit is None:

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 
 from ..covariates.effects import effects_of, findings_of, higher
-from ..families.links import link_of
 from .effects import effect_sentences, effect_tables
 from .fitting import FittedPanel
 from .neighbours import resemblance
@@ -57,7 +56,7 @@ def levels_of(fit: FittedPanel) -> pd.DataFrame:
         level = model.scale.unit * (levels.at(times) - levels.fitted[0])
         error = model.scale.unit * np.sqrt(np.interp(times, levels.times, levels.error))
     ends, name = level[:, None] + error[:, None] * [0, -1.645, 1.645], "shift"
-    if link_of(fit.roles.family).multiplies:
+    if fit.roles.family.link.multiplies:
         ends, name = np.exp(np.minimum(ends, 100)), "factor"
     return pd.DataFrame(ends, pd.Index(fit.periods, name=fit.roles.period), [name, "lower", "upper"])
 
@@ -91,7 +90,7 @@ def about_state_space(fit: FittedPanel, model: StateSpace) -> list[str]:
     spread = ((model.components.lasting + model.baselines.spatial_variance) / lasting) ** 0.5
     outlook = model.levels.outlook(model.levels.times[-1] + 1)
     low, high = outlook.centre - model.levels.fitted[-1] + np.array([-1.645, 1.645]) * outlook.variance**0.5
-    link = link_of(fit.roles.family)
+    link = fit.roles.family.link
     (apart, than), (least, _), (most, to) = (
         higher(model.scale.unit * each, link) for each in (spread, low, high)
     )

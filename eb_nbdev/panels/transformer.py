@@ -15,13 +15,14 @@ from typing import Any
 import numpy as np
 
 from ..base.checks import Floats, Indices
+from ..fitting.fitted import Rates
 from ..networks.candidates import Kernels
 from ..networks.checkpoint import Trained, open_network, shipped
 from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Context, Panels, Reading, totals_of
 from ..networks.panel_network import Encoding, PanelConfig
 from .anomalies import blank_period, odd_cells
-from .rows import Panel, Rates, lots_of, places_in
+from .rows import Panel, lots_of, places_in
 from .window import Window
 from ..priors.components import Mixtures
 from ..priors.posterior import Given

@@ -19,7 +19,7 @@ from ..families.family import Family
 from ..families.names import family_named
 from ..families.poisson import POISSON
 from . import quantiles
-from .bayes import updated
+from .bayes import posterior_after
 from .components import Mixtures, tail
 from .posterior import Given, Posterior
 
@@ -125,7 +125,7 @@ class Prior:
             x, e if 1 in (len(x), len(e)) else aligned(e, self.family.words.exposure, len(x))
         )
         x, size = self.family.read(x, e, None)
-        return updated(
+        return posterior_after(
             (self.weights, self.means, self.dispersions), x.astype(float), np.asarray(size), self.family
         )
 
@@ -176,7 +176,7 @@ class Prior:
                 f"mmse sums over the possible counts, and this prior has {(high - low) / step:.2g}: over 1e7"
             )
         count = np.arange(low, high + step, step)
-        posterior = updated(
+        posterior = posterior_after(
             (self.weights, self.means, self.dispersions), count, size.repeat(len(count)), family
         )
         return float(np.average(posterior.sd**2, weights=np.exp(posterior.log_marginal)))
@@ -201,7 +201,9 @@ def make_prior(
 
 def posterior_of(prior: Prior, table: Counts) -> Posterior:
     """The posterior of each row of a table."""
-    return updated((prior.weights, prior.means, prior.dispersions), table.count, table.exposure, table.family)
+    return posterior_after(
+        (prior.weights, prior.means, prior.dispersions), table.count, table.exposure, table.family
+    )
 
 # %% ../../nbs/priors/mixture.ipynb #d848ac07
 class DiscretePrior(Prior):

@@ -27,7 +27,9 @@ from .components import Mixtures
 # %% ../../nbs/priors/posterior.ipynb #f5d2d570
 BLOCK = 200_000  # kernels held at once: enough to hide NumPy's overhead, few enough for the cache
 OUTLINE_ABOVE = 5000  # rows; fewer are quick enough exactly
-SLICES = 10  # in an outline; with eight, the tail probabilities are no longer right to a few tenths of a percent
+SLICES = (
+    10  # in an outline; with eight, the tail probabilities are no longer right to a few tenths of a percent
+)
 Question = Callable[..., Any]  # from mixtures, and any columns, to an answer with a last axis of rows
 SUMMARY = ("rate", "sd", "lower", "upper")
 
@@ -202,7 +204,7 @@ class Given(Posterior):
         return len(self._mixtures.weight) // max(len(self), 1)
 
     def mixtures(self, rows: Indices) -> Mixtures:
-        return components.picked(self._mixtures, rows)
+        return components.take_rows(self._mixtures, rows)
 
 # %% ../../nbs/priors/posterior.ipynb #2159d00b
 @dataclass(frozen=True, eq=False)
@@ -232,7 +234,7 @@ def _shifted(whole: Posterior, offset: Floats, variance: Floats, rows: Indices) 
     rates = whole.mixtures(rows)
     family, before = rates.family, rates.location
     with np.errstate(divide="ignore"):  # an atom at a bound stays there
-        after = family.unlink(family.link(before) + rates.spread(offset[rows]))
+        after = family.link.inverse(family.link(before) + rates.spread(offset[rows]))
     stretch = family.noise(after) / np.maximum(family.noise(before), 1e-300)
     own = family.variance(before, rates.dispersion) * stretch**2
     added = rates.spread(variance[rows]) * family.noise(after) ** 2
@@ -248,9 +250,9 @@ def _mixed(parts: Sequence[Posterior], weights: Floats, rows: Indices) -> Mixtur
     shares = weights[:, rows]
     live = shares > 0
     asked = [part.mixtures(rows[own]) for part, own in zip(parts, live, strict=True) if own.any()]
-    pieces = components.joined(asked or [parts[0].mixtures(rows)])
+    pieces = components.join_rows(asked or [parts[0].mixtures(rows)])
     pieces = replace(pieces, weight=pieces.weight * pieces.spread(shares[live]), log_marginal=None)
-    pieces = components.picked(pieces, np.argsort(live.nonzero()[1], kind="stable"))
+    pieces = components.take_rows(pieces, np.argsort(live.nonzero()[1], kind="stable"))
     return replace(pieces, start=pieces.start[np.append(0, live.sum(axis=0).cumsum())])
 
 
@@ -275,7 +277,7 @@ class Shared(Posterior):
 
     def mixtures(self, rows: Indices) -> Mixtures:
         rates = _mixtures_at(self._whole, self._position, rows)
-        return rates if self._scale is None else components.rescaled(rates, self._scale[rows])
+        return rates if self._scale is None else components.rescale(rates, self._scale[rows])
 
     def _alike(self, *columns: ArrayLike) -> tuple[Indices, Indices, list[Floats]]:
         """A number for each row, a row for each number, and those rows' columns."""

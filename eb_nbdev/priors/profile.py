@@ -87,11 +87,11 @@ def exact_profile(
     for _ in range(12 if np.isfinite(family.bounds).all() else 0):
         level = family.link(means)
         below, above = (
-            _log_likelihoods(family, table, family.unlink(level + h), dispersions)
+            _log_likelihoods(family, table, family.link.inverse(level + h), dispersions)
             for h in (-_NEARBY, _NEARBY)
         )
         step = np.clip(_NEARBY * (above - below) / np.maximum(4 * at - 2 * (above + below), 1e-200), -1, 1)
-        means = family.unlink(level + step * (dispersions > 0))
+        means = family.link.inverse(level + step * (dispersions > 0))
         at = _log_likelihoods(family, table, means, dispersions)
         if np.abs(step).max() < _NEARBY:
             break

@@ -11,7 +11,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..base.checks import Floats, Indices
-from .components import Mixtures, count_cdf, count_pmf, kernel_at, picked, tail
+from .components import Mixtures, count_cdf, count_pmf, kernel_at, tail, take_rows
 
 # %% ../../nbs/priors/quantiles.ipynb #8eb4509f
 def _cantelli(mean: Floats, sd: Floats, q: float) -> tuple[Floats, Floats]:
@@ -44,7 +44,7 @@ HEAVY = 0.01  # a lighter atom is seldom the answer, and the last resort finds i
 def _on_atoms(rates: Mixtures, q: float, search: Floats) -> Floats:
     if len(atom := np.flatnonzero((rates.dispersion == 0) & (rates.weight > HEAVY))):
         rows, location = rates.start.searchsorted(atom, "right") - 1, rates.location[atom]
-        reached = tail(picked(rates, rows), location, upper=False)
+        reached = tail(take_rows(rates, rows), location, upper=False)
         jumps = (reached >= q) & (reached - rates.weight[atom] < q)
         search[:, rows[jumps]] = location[jumps]
     return search
@@ -125,7 +125,7 @@ def quantile(rates: Mixtures, q: float) -> Floats:
         for stage in _STAGES:
             rows = np.flatnonzero(search[0] < search[2])
             if len(rows):
-                search[:, rows] = stage(picked(rates, rows), q, search[:, rows])
+                search[:, rows] = stage(take_rows(rates, rows), q, search[:, rows])
     return np.array(search[1])
 
 # %% ../../nbs/priors/quantiles.ipynb #1029c2cc
@@ -147,7 +147,7 @@ def _whole_quantile(rates: Mixtures, q: float, exposure: Floats) -> Floats:
     low, high, tries = np.floor(low), np.ceil(high), 0
     guess = np.round(exposure * family.quantile(q, mean, family.dispersion(mean, spread)))
     while len(rows := np.flatnonzero(high - low > 1e-15 * high)):
-        part, bracket, tries = picked(rates, rows), (low[rows], high[rows]), tries + 1
+        part, bracket, tries = take_rows(rates, rows), (low[rows], high[rows]), tries + 1
         k = (
             np.fmin(np.fmax(guess[rows], bracket[0]), bracket[1])
             if tries <= GUIDED_TRIES

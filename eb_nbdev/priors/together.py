@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..base.checks import Floats
 from ..base.threads import side_by_side
-from .bayes import Parts, Updated, moved, surviving
-from .components import Mixtures, joined
+from .bayes import Parts, Updated, live_kernels, update_kernels
+from .components import Mixtures, join_rows
 from .posterior import BLOCK, SUMMARY, Posterior, Shared, summary_of
 
 # %% ../../nbs/priors/together.ipynb #a5c37338
@@ -44,14 +44,14 @@ def _sharing(posteriors: Sequence[Posterior]) -> Mixtures | None:
     logs = family.log_likelihood(values[:, None], exposure, means, dispersions)[row]
     with np.errstate(divide="ignore"):
         logs += np.log(weights).repeat([len(case) for case in cases], axis=0)
-    return moved(surviving(logs, means, dispersions, family), count, exposure)
+    return update_kernels(live_kernels(logs, means, dispersions, family), count, exposure)
 
 # %% ../../nbs/priors/together.ipynb #29de2d87
 def _summaries(posteriors: Sequence[Posterior], level: float) -> list[Floats]:
     """Each posterior's columns, as the rows of an array."""
     if len(posteriors) == 1:
         return [np.array(list(posteriors[0].summary(level).values()))]
-    rates = _sharing(posteriors) or joined([each.mixtures(np.arange(len(each))) for each in posteriors])
+    rates = _sharing(posteriors) or join_rows([each.mixtures(np.arange(len(each))) for each in posteriors])
     answers = np.array(summary_of(rates, level))
     return np.split(answers, np.cumsum([*map(len, posteriors)])[:-1], axis=1)
 

@@ -28,7 +28,7 @@ from .findings import cautions, findings
 from .page import Cell, Picture, Section, picture, render
 from .plots import draw_effect
 from .sheet import Sheet, sheet_of, table_of
-from ..tables.answers import Analysis, analyse
+from ..tables.analysis import Analysis, analyse
 from ..tables.columns import answer
 from ..tables.groups import Group
 from ..tables.spec import Spec

@@ -16,16 +16,16 @@ import pandas as pd
 from ..base.display import readable
 from ..families.poisson import POISSON
 from ..fitting.result import inside
-from ..frames.frames import column, folded, listed
+from ..frames.frames import as_list, column, fold_name
 from .page import Cell
-from ..tables.answers import Analysis
+from ..tables.analysis import Analysis
 from ..tables.groups import Group
 from ..tables.spec import Spec
 
 # %% ../../nbs/show/sheet.ipynb #4f536121
 def naming_column(frame: pd.DataFrame, spec: Spec) -> Any:
     """The column that seems to name the units, or None."""
-    used, sample = set(map(folded, spec.needed)), frame.head(10_000)
+    used, sample = set(map(fold_name, spec.needed)), frame.head(10_000)
     groups, found = [column(sample, name).astype(str) for name in spec.by], []
     for at, name in enumerate(sample.columns):
         values = sample.iloc[:, at].dropna()
@@ -36,12 +36,12 @@ def naming_column(frame: pd.DataFrame, spec: Spec) -> Any:
         distinct = len(pd.concat([*groups, sample.iloc[:, at]], axis=1).astype(str).drop_duplicates())
         if (
             worded
-            and folded(name) not in used
+            and fold_name(name) not in used
             and distinct > 0.8 * len(sample)
             and list(sample.columns).count(name) == 1
         ):
             found.append(name)
-    return min(found, key=lambda name: "name" not in folded(name), default=None)
+    return min(found, key=lambda name: "name" not in fold_name(name), default=None)
 
 # %% ../../nbs/show/sheet.ipynb #ac5fdcc6
 def names_of(frame: pd.DataFrame, spec: Spec, label: Any) -> pd.Series:
@@ -53,7 +53,7 @@ def names_of(frame: pd.DataFrame, spec: Spec, label: Any) -> pd.Series:
         return column(frame, label).astype(object).fillna("").map(str).reset_index(drop=True)
     if indexed:
         return pd.Series(
-            [" ".join(map(str, listed(name))) for name in frame.index], name=frame.index.name or "unit"
+            [" ".join(map(str, as_list(name))) for name in frame.index], name=frame.index.name or "unit"
         )
     if spec.frequency is not None and spec.exposure is None and spec.count is not None:
         return pd.Series([f"{spec.count}: {readable(x)}" for x in column(frame, spec.count)], name="class")

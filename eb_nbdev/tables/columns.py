@@ -15,13 +15,13 @@ import pandas as pd
 
 from ..base.checks import Floats
 from ..base.display import readable
-from ..base.notices import Notice, gathered
+from ..base.notices import Notice, merge_notices
 from ..fitting.decisions import prob_beyond, screen
-from ..fitting.fitted import named
+from ..fitting.fitted import family_columns
 from ..fitting.prediction import Prediction, combined_total
 from ..fitting.ranking import ranks
 from ..fitting.result import inside
-from ..frames.frames import blank, column
+from ..frames.frames import column, is_blank
 from ..priors.together import summarise
 from .groups import Group
 from .spec import Spec
@@ -42,7 +42,7 @@ def _rates(groups: Sequence[Group], level: float) -> Columns:
 
 
 def _signs(groups: Sequence[Group]) -> Columns:
-    found = [named(inside(group.fit), {}) for group in groups]
+    found = [family_columns(inside(group.fit), {}) for group in groups]
     return {name: _join(each[name] for each in found) for name in found[0]}
 
 
@@ -131,7 +131,9 @@ def flag_columns(groups: Sequence[Group], spec: Spec) -> tuple[Columns, list[Not
     if spec.fdr is not None:
         found["flagged"] = pd.array(found["q_value"] <= spec.fdr, "boolean")
     untested = no_baseline(spec)
-    return found, notices + gathered([(spec.label(g.key), [] if g in limits else [untested]) for g in groups])
+    return found, notices + merge_notices(
+        [(spec.label(g.key), [] if g in limits else [untested]) for g in groups]
+    )
 
 
 def _for_rows(values: Floats, groups: Sequence[Group]) -> Any:
@@ -161,7 +163,9 @@ def predictions(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> lis
     if not isinstance(spec.predict, str):
         return [group.fit.predict(spec.predict) for group in groups]
     given = column(frame, spec.predict)
-    future = np.where(blank(given), 1 if spec.signed else 0, given.to_numpy())  # a standard error cannot be 0
+    future = np.where(
+        is_blank(given), 1 if spec.signed else 0, given.to_numpy()
+    )  # a standard error cannot be 0
     return [group.fit.predict(future[group.rows]) for group in groups]
 
 
@@ -174,7 +178,7 @@ def forecast_columns(parts: Sequence[Prediction], spec: Spec) -> pd.DataFrame:
 def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Columns:
     found = forecast_columns(predictions(frame, spec, groups), spec)
     if isinstance(spec.predict, str):
-        unknown = blank(column(frame, spec.predict))[_join(group.rows for group in groups)]
+        unknown = is_blank(column(frame, spec.predict))[_join(group.rows for group in groups)]
         found = found.apply(lambda values: values.mask(unknown))
     return {name: found[name].array for name in found}
 

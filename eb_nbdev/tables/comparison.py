@@ -27,7 +27,7 @@ from ..families.poisson import POISSON
 from ..fitting.fit import naming
 from ..fitting.fitted import Fitted
 from ..fitting.result import inside
-from ..frames.frames import as_pandas, blank, like, listed
+from ..frames.frames import as_list, as_pandas, is_blank, like
 from ..priors.components import Mixtures
 from .groups import check_rows, complete_rows, fit_frame, group_rows, unit_reader
 from .spec import Spec
@@ -57,7 +57,7 @@ class _Trial:
 
 # %% ../../nbs/tables/comparison.ipynb #f9bdafb8
 def _second_period(rows: pd.DataFrame, family: Family, future: pd.Series, size: Any) -> _Trial:
-    known, held = ~blank(future), np.zeros((2, 1, len(rows)))
+    known, held = ~is_blank(future), np.zeros((2, 1, len(rows)))
     if not known.any():
         raise InputError("A comparison needs at least two units with counts to predict")
     with naming("the future period"):
@@ -93,7 +93,7 @@ def _units_held_out(rows: pd.DataFrame, family: Family, folds: int, rng: np.rand
 def _trial(
     frame: pd.DataFrame, spec: Spec, future: str | None, future_size: str | None, folds: int, seed: Any
 ) -> _Trial:
-    frame = as_pandas(frame, [*spec.required, *spec.by, *listed(future), *listed(future_size)])
+    frame = as_pandas(frame, [*spec.required, *spec.by, *as_list(future), *as_list(future_size)])
     complete = complete_rows(frame, spec)
     check_rows(len(frame), len(complete))
     frame = frame.iloc[complete]
@@ -133,7 +133,7 @@ def _contenders(methods: Methods) -> dict[str, Estimator]:
         named = {name: estimator_for(method) for name, method in methods.items()}
     else:
         named, uses = {}, Counter[str]()
-        for estimator in map(estimator_for, listed(methods)):
+        for estimator in map(estimator_for, as_list(methods)):
             uses[name := estimator.name] += 1
             named[name if uses[name] == 1 else f"{name} ({uses[name]})"] = estimator
     if not named:

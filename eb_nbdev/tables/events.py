@@ -16,7 +16,7 @@ import pandas as pd
 from ..base.checks import Indices
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
-from ..frames.frames import as_pandas, beside, column, folded, library_of, like, listed, rows_at
+from ..frames.frames import as_list, as_pandas, beside, column, fold_name, library_of, like, rows_at
 from ..panels.periods import calendar_of
 
 # %% ../../nbs/tables/events.ipynb #8273dd0c
@@ -85,7 +85,7 @@ def _keys(
     frame: pd.DataFrame, units: list[str], period: str | None, every: str | None, whose: str
 ) -> pd.DataFrame:
     """The columns that identify each row, numbered from 0, with the period last."""
-    keys = [column(frame, name) for name in (*units, *listed(period))]
+    keys = [column(frame, name) for name in (*units, *as_list(period))]
     for key in keys:
         reject_rows(
             key.isna().to_numpy(), key.to_numpy(), f"In {whose}, {key.name!r} must not be blank", frame.index
@@ -156,8 +156,8 @@ def _count_into(
     name: str,
 ) -> tuple[pd.DataFrame, int, list[Notice]]:
     """The roster, with a row for each period if it has none, and the counts; the events left out, and why."""
-    labels, parts = {folded(label) for label in roster.columns}, {}
-    own = next((each for each in (every, period) if each is not None and folded(each) in labels), None)
+    labels, parts = {fold_name(label) for label in roster.columns}, {}
+    own = next((each for each in (every, period) if each is not None and fold_name(each) in labels), None)
     slots, table, last, events = _keys(roster, units, own, every, "the roster"), roster, len(units), len(keys)
     if every is not None:
         shift = (0, 0) if own is None else _find_shift(slots[last], every)
@@ -170,7 +170,7 @@ def _count_into(
         slots, table = (each.iloc[rows].reset_index(drop=True) for each in (slots, roster))
         slots[last] = periods
         table[every or period] = _show_periods(slots[last], every)
-    if folded(name) in map(folded, table.columns):
+    if fold_name(name) in map(fold_name, table.columns):
         raise InputError(f"There is already a column called {name!r}. Choose another name for the counts")
     table, outcome = (
         table.assign(**{name: _tally(keys, slots)}),
@@ -250,7 +250,7 @@ def count_events(
     Raises:
         InputError: If a key is blank, an event matches no row of the roster, or the roster repeats a key.
     """
-    log, units = as_pandas(events, [*listed(unit), *listed(period)]), listed(unit)
+    log, units = as_pandas(events, [*as_list(unit), *as_list(period)]), as_list(unit)
     known = None if roster is None else as_pandas(roster)
     native = known is not None and library_of(roster) is not None and library_of(roster) == library_of(events)
     if (

@@ -17,13 +17,13 @@ from tqdm import tqdm
 
 from ..base.checks import Indices
 from ..base.errors import InputError
-from ..base.notices import Notice, gathered
+from ..base.notices import Notice, merge_notices
 from ..covariates.units import Units, units_of, unseen_units
 from ..estimators.methods import estimator_for
 from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_each, naming
-from ..fitting.result import Fit, applied
-from ..frames.frames import blank
+from ..fitting.result import Fit, apply_model
+from ..frames.frames import is_blank
 from .spec import Spec
 
 # %% ../../nbs/tables/groups.ipynb #c784f574
@@ -34,7 +34,7 @@ def complete_rows(frame: pd.DataFrame, spec: Spec) -> Indices:
     """The positions of the rows that have every value that the fit needs."""
     absent = np.zeros(len(frame), bool)
     for name in spec.required:
-        absent |= blank(frame[name])
+        absent |= is_blank(frame[name])
         if spec.missing == "error" and absent.any():
             rows = ", row ".join(str(label) for label in frame.index[absent][:5])
             more = f" and {absent.sum() - 5:,} more" if absent.sum() > 5 else ""
@@ -118,7 +118,7 @@ def group_notices(spec: Spec, keys: Iterable[Any], fitted: Mapping[Any, Sequence
     if not fitted:
         raise InputError(_UNOBSERVED)
     empty = [Notice("nothing-observed", f"{_UNOBSERVED}, so the results are empty")]
-    return gathered([(spec.label(key), fitted.get(key, empty)) for key in keys])
+    return merge_notices([(spec.label(key), fitted.get(key, empty)) for key in keys])
 
 
 def split_groups(frame: pd.DataFrame, spec: Spec) -> tuple[dict[Any, Indices], dict[Any, Units]]:
@@ -147,7 +147,7 @@ def earlier_fits(spec: Spec, keys: Iterable[Any]) -> dict[Any, Any]:
 def fit_units(samples: Mapping[Any, Units], spec: Spec) -> dict[Any, Fit]:
     """A fit for each group's units: learned from them, or with the prior to reuse."""
     if spec.reuse is not None:
-        return map_groups(spec, applied, earlier_fits(spec, samples), samples)
+        return map_groups(spec, apply_model, earlier_fits(spec, samples), samples)
     labelled = ((spec.label(key), units) for key, units in samples.items())
     fits = fit_each(labelled, estimator_for(spec.method), spec.log_exposure)
     quiet = not spec.progress or len(samples) < 2

@@ -13,12 +13,12 @@ import numpy as np
 import pandas as pd
 
 from ..base.errors import InputError
-from ..base.notices import Notice, gathered
-from ..frames.frames import blank, column
+from ..base.notices import Notice, merge_notices
+from ..frames.frames import column, is_blank
 from ..joint.cells import cells_of
 from ..joint.fit import fit_jointly
 from ..joint.result import JointFit, apply_jointly, joint_parts
-from .answers import Analysis
+from .analysis import Analysis
 from .columns import answer
 from .groups import Group
 from .spec import Spec
@@ -31,7 +31,7 @@ def _fit(frame: pd.DataFrame, counts: Sequence[str], spec: Spec, reuse: JointFit
     for option in NOT_JOINTLY:
         if getattr(spec, option, None):
             raise InputError(f"{option} cannot be combined with a joint fit")
-    matrix = pd.concat([column(frame, name).mask(blank(column(frame, name))) for name in counts], axis=1)
+    matrix = pd.concat([column(frame, name).mask(is_blank(column(frame, name))) for name in counts], axis=1)
     exposure = None if spec.exposure is None else column(frame, spec.exposure)
     if reuse is None:
         cells = replace(cells_of(matrix, exposure, True), progress=spec.progress)
@@ -72,11 +72,11 @@ def analyse_jointly(
     """Fit these columns of `frame` together, or score them by a fit to `reuse`, and answer the questions of `spec`."""
     rows = np.arange(len(frame))
     if spec.exposure is not None and spec.missing == "keep":
-        rows = rows[~blank(column(frame, spec.exposure))]
+        rows = rows[~is_blank(column(frame, spec.exposure))]
     fit, each = _fit(frame.iloc[rows], counts, spec, reuse), {}
     for name in fit:
         own, groups = replace(spec, count=name), [Group(None, rows, fit[name])]
         each[name] = Analysis(frame, own, groups, *answer(frame, own, groups))
     return JointAnalysis(
-        fit, each, fit.notices + gathered([(f"column {name}", each[name].notices) for name in each])
+        fit, each, fit.notices + merge_notices([(f"column {name}", each[name].notices) for name in each])
     )

@@ -21,7 +21,7 @@ from ..families.family import Family
 from ..families.names import family_of
 from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
-from ..frames.frames import Constant, listed
+from ..frames.frames import Constant, as_list
 
 # %% ../../nbs/tables/spec.ipynb #9bc7ec36
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,8 +65,8 @@ class Spec:
     family: Family = field(init=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "by", tuple(listed(self.by)))
-        object.__setattr__(self, "covariates", tuple(listed(self.covariates)))
+        object.__setattr__(self, "by", tuple(as_list(self.by)))
+        object.__setattr__(self, "covariates", tuple(as_list(self.covariates)))
         if isinstance(self.trials, Integral):
             object.__setattr__(self, "trials", Constant(self.trials))
         for check in (_check_columns, _check_panel, _check_reuse):

@@ -13,7 +13,7 @@ from ..base.notices import warn
 from ..estimators.protocol import Estimator
 from ..fitting.result import Fit
 from ..frames.frames import as_pandas, beside
-from .answers import analyse
+from .analysis import analyse
 from .groups import fit_frame
 from .spec import Spec
 

@@ -14,7 +14,7 @@ import pandas as pd
 from ...base.checks import check_whole
 from ...base.errors import InputError, reject_rows
 from ...files.reading import Reading, read_cells
-from ...frames.frames import folded
+from ...frames.frames import fold_name
 
 # %% ../../../nbs/studies/data/hockey.ipynb #b913e29c
 _COLUMNS = {"player": "name", "tm": "team", "team": "team", "pos": "pos", "gp": "games", "g": "goals"}
@@ -25,7 +25,7 @@ def _cells(path: str | os.PathLike[str]) -> pd.DataFrame:
     """The text of the columns that we need, indexed by row number."""
     frame = read_cells(path, list(_COLUMNS), [], Reading()).frame
     # An arrow marks the sort.
-    ours = [(_COLUMNS | _ID_COLUMNS).get(folded(name).strip(" ▲▼")) for name in frame.columns]
+    ours = [(_COLUMNS | _ID_COLUMNS).get(fold_name(name).strip(" ▲▼")) for name in frame.columns]
     if not set(_COLUMNS.values()) <= set(ours):
         raise InputError(
             f"{path} is not a table of skaters: no row has the headings Player, Tm, Pos, GP and G"
