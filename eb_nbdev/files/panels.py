@@ -147,7 +147,9 @@ def restore_calendar(record: Record) -> Calendar:
         raise InputError(f"its periods are of the unknown kind {record['kind']!r}")
     first, step = numbers(record["first"]), numbers(record["step"], least=1e-100)
     order, declared = tuple(map(str, record["order"])), check_season(record.get("declared"))
-    return Calendar(record["kind"], float(first), float(step), order, declared)
+    return Calendar(
+        record["kind"], float(first), float(step), order, declared, record.get("format"), record.get("zone")
+    )
 
 # %% ../../nbs/files/panels.ipynb #d0864c65
 def restore_window(record: Record, names: pd.Index, times: Any, season: float) -> Window:

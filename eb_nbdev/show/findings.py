@@ -132,6 +132,8 @@ def findings(sheet: Sheet) -> list[str]:
 # %% ../../nbs/show/findings.ipynb #42d3d4cd
 _MISFIT = "The counts do not follow the pattern that the model expects, so the ranges may be too narrow"
 PLAINLY = {
+    "missing-zeros": "Units with no event seem to be left out, so the rates are too high",
+    "yes-or-no": "Each row looks like one yes or no, but was treated as a count",
     "exposure-trend": "Large and small units differ in their rates, so the ranges of the smallest may miss",
     "no-mixture-fits": f"{_MISFIT}. Look for rounding, a cap, missing zeros or events that come in clusters",
     "poor-fit": _MISFIT,
