@@ -177,14 +177,28 @@ def test_the_covariances_of_a_total_are_those_of_all_pairs():
     assert found == pytest.approx(pairs.sum() - np.trace(pairs))
 
 
-def test_an_earlier_typo_raises_no_alarm():
+@pytest.mark.parametrize(("period", "typo"), [(0, 1700), (6, 1700), (6, 300), (10, 170_000)])
+def test_an_earlier_typo_is_named_and_moves_no_forecast(period, typo):
     rng, rate = steady(100, 12, 17)
     count = rng.poisson(rate)
-    usual = ahead(long_form(count))[0].to_frame().iloc[7]
-    count[6, 7] = 1700
-    forecast, _ = ahead(long_form(count))
-    assert usual.predicted_lower < forecast.mean.iloc[7] < usual.predicted_upper
-    assert forecast.mean.sum() == pytest.approx(rate[0].sum(), rel=0.05)
+    usual = ahead(long_form(count))[0].mean
+    count[period, 7] = typo
+    with pytest.warns(eb.FitWarning, match=f"Unit '7' has {typo:,}, {11 - period} period") as caught:
+        forecast, _ = ahead(long_form(count))
+    assert len({str(each.message) for each in caught}) == 1
+    np.testing.assert_allclose(forecast.mean, usual, rtol=0.1)
+
+
+def test_a_large_unit_that_has_long_been_absent_keeps_its_rate():
+    table = long_form(np.random.default_rng(0).poisson(np.tile([500, 2, 3, 1, 4], (121, 1))))
+    forecast, rows = ahead(table[(table.unit > 0) | (table.period < 20) | (table.period == 120)])
+    lower, upper = (end[rows.unit == 0].item() for end in forecast.interval())
+    assert lower < 500 < upper and forecast.mean[rows.unit == 0].item() == pytest.approx(500, rel=0.2)
+
+
+def test_growth_does_not_turn_back():
+    forecast, _ = ahead(long_form(np.array([10, 20, 40, 80, 160, 320, 0, 0, 0, 0, 0])[:, None]), steps=5)
+    assert (np.diff([320, *forecast.mean]) > 0).all()
 
 
 @pytest.mark.parametrize(("periods", "growth", "steps"), [(10, 1.1, 2), (10, 0.9, 2), (36, 1.03, 6)])

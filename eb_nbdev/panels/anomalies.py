@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BALLAST', 'LEAST_JUMP', 'BEYOND_OTHERS', 'LEAST_SHARE', 'MOST_CELLS', 'FEWEST_ROWS', 'blank_period',
-           'expected_counts', 'odd_cells', 'anomaly_notices']
+           'expected_counts', 'odd_cells', 'spikes', 'spike_notices', 'last_period_notices', 'anomaly_notices']
 
 # %% ../../nbs/panels/anomalies.ipynb #03921aa2
 from typing import Any
@@ -58,7 +58,37 @@ def odd_cells(window: Window) -> Any:
     return odd & (np.abs(window.count - expected) > LEAST_SHARE * window.count[last].sum())
 
 
-def anomaly_notices(window: Window, last_label: str) -> list[Notice]:
+def spikes(window: Window) -> Any:
+    """Which rows before the last period stand alone, far above all the others."""
+    unit, age, count, baseline = window.unit, window.age, window.count, window.baseline
+
+    def others(group: Any, values: Floats) -> Floats:
+        return np.asarray(np.bincount(group, values)[group] - values)
+
+    alone = baseline * others(unit, count) / np.maximum(others(unit, baseline), 1e-9 * baseline)
+    expected = alone * (others(age, count) + BALLAST) / (others(age, alone) + BALLAST)
+    judged = (np.bincount(unit)[unit] > MOST_CELLS) & (np.bincount(age)[age] > MOST_CELLS)
+    rise = judged * np.log((count + BALLAST) / (np.maximum(alone, expected) + BALLAST))
+    usual = np.sort(rise)[-MOST_CELLS - 1 :].min(initial=np.inf)
+    far = np.flatnonzero((rise > max(np.log(LEAST_JUMP), usual + np.log(BEYOND_OTHERS))) & (age > 0))
+    rate, found = (count + BALLAST) / baseline, np.zeros(len(age), bool)
+    found[far] = [np.sum(rate[unit == unit[row]] > rate[row] / LEAST_JUMP) == 1 for row in far]
+    return found & (np.maximum(age, age.max(initial=0) - age) >= window.season)
+
+
+def spike_notices(window: Window, last_label: str) -> list[Notice]:
+    """The spikes, by name."""
+    found = window.take(spikes(window))
+    ages = np.round(window.time.max() - found.time)
+    cells = [
+        f"Unit {str(unit)!r} has {count:,.0f}, {age:,.0f} period{'s' * bool(age > 1)} before {last_label}"
+        for unit, count, age in zip(found.names[found.unit], found.count, ages, strict=True)
+    ]
+    advice = "far above all its other counts. Check for a typo. The forecasts leave it out"
+    return [Notice("spike", f"{cell}, {advice}") for cell in cells]
+
+
+def last_period_notices(window: Window, last_label: str) -> list[Notice]:
     """What is odd about the last period."""
     if (blank := blank_period(window)).any():
         text = f"Every count in {last_label} is zero, in {blank.sum():,} rows, unlike any earlier period"
@@ -77,3 +107,8 @@ def anomaly_notices(window: Window, last_label: str) -> list[Notice]:
             "odd-count", f"In {last_label}, {text}. Check for a typo. The other units' forecasts leave it out"
         )
     ]
+
+
+def anomaly_notices(window: Window, last_label: str) -> list[Notice]:
+    """All that the forecasts set aside."""
+    return spike_notices(window, last_label) + last_period_notices(window.take(~spikes(window)), last_label)

@@ -21,7 +21,7 @@ from ..networks.checkpoint import Trained, open_network, shipped
 from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Context, Panels, Reading, totals_of
 from ..networks.panel_network import Encoding, PanelConfig
-from .anomalies import blank_period, odd_cells
+from .anomalies import blank_period, odd_cells, spikes
 from .rows import Panel, lots_of, places_in
 from .window import Window
 from ..priors.components import Mixtures
@@ -153,10 +153,8 @@ def forecast_counts(
     network: Trained | None = None,
 ) -> Rates:
     """The rates of later rows, whose log effects have these error variances. The `network` is by default the shipped one."""
-    network, window = (
-        network or open_network(shipped("panel"), PanelConfig),
-        window.take(~blank_period(window)),
-    )
+    network = network or open_network(shipped("panel"), PanelConfig)
+    window = window.take(~blank_period(window) & ~spikes(window))
     grid, horizon = Grid(window), np.maximum(np.round(future.time - window.time.max()), 1).astype(np.int64)
     column = grid.column[places_in(window.names, future.names)][future.unit]
     exposure = np.where(future.exposure > 0, future.exposure, np.median(window.exposure))
