@@ -6,7 +6,7 @@
 __all__ = ['Prediction', 'combined_total', 'predict_known', 'predict_new']
 
 # %% ../../nbs/fitting/prediction.ipynb #f22220d8
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,16 +15,28 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..base.checks import Floats, check_whole, index_of
-from ..base.notices import warn
+from ..base.notices import Notice, warn
 from ..covariates.units import covariate_frame, unseen_units
 from .fitted import Fitted
 from .totals import Total, summands_of, total_of
 
 # %% ../../nbs/fitting/prediction.ipynb #b603d5cf
 class Prediction:
-    """The distribution of each row's next count. Made by `Fit.predict` and `PanelFit.forecast`."""
+    """The distribution of each row's next count. Made by `Fit.predict` and `PanelFit.forecast`.
 
-    def __init__(self, fitted: Fitted, exposure: Floats) -> None:
+    Attributes:
+        notices: What was assumed or doubted in making it, each with a `code` and a `text`.
+    """
+
+    def __init__(
+        self,
+        fitted: Fitted,
+        exposure: Floats,
+        rows: pd.DataFrame | None = None,  # the columns that groups can be named by
+        keys: Sequence[Any] = (),  # those of them that say what each row is
+        notices: Iterable[Notice] = (),
+    ) -> None:
+        self._rows, self._keys, self.notices = rows, list(keys), list(notices)
         self._fitted, self._units, self._exposure = fitted, fitted.units, exposure
         self._family = fitted.units.table.family.base
 
@@ -84,10 +96,13 @@ class Prediction:
         return self._shown(lower, "lower"), self._shown(upper, "upper")
 
     def __repr__(self) -> str:
-        return f"Prediction(method={self._fitted.method!r}, rows={len(self._units):,})"
+        title = f"Prediction(method={self._fitted.method!r}, rows={len(self._units):,})"
+        return "\n".join([title, *(notice.text for notice in self.notices)])
 
     def to_frame(self, level: float = 0.9) -> pd.DataFrame:
         """A row for each unit: `predicted`, then `predicted_lower` and `predicted_upper` if the method has them.
+
+        A forecast for a `horizon` has the unit and the period before these.
 
         Args:
             level: The probability of each interval.
@@ -98,7 +113,8 @@ class Prediction:
                 np.asarray(end, np.int64 if self._family.whole else float) for end in self.interval(level)
             )
             columns |= {"predicted_lower": lower, "predicted_upper": upper}
-        return pd.DataFrame(columns, index=self._units.index)
+        keys = {} if self._rows is None else {name: self._rows[name].array for name in self._keys}
+        return pd.DataFrame(keys | columns, index=self._units.index)
 
 
 def combined_total(parts: Iterable[Prediction], level: float) -> Total:
