@@ -78,6 +78,7 @@ def _panel(parser: Parser) -> None:
     add("--unit COL", "whose each row is")
     add("--period COL", "when: a number, a date or a label like 2023Q1")
     add("--season N", "periods in a cycle, or 0 for none (default: read from dates)", type=float)
+    add("--period-format FORMAT", "how to read them, such as %%d/%%m/%%Y or %%G%%V; or CDC, or number")
     add("--neighbours FILE", "a table of two columns: pairs of adjacent units")
 
 # %% ../../nbs/cli/flags.ipynb #d179cd02

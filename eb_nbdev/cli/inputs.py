@@ -190,10 +190,10 @@ def network_in(path: str) -> Estimator:
 # %% ../../nbs/cli/inputs.ipynb #ededdb5e
 def load_saved(path: str, args: Namespace) -> Any:
     """A saved fit, provided that no flag describes another."""
-    others = ("checkpoint", "covariates", "categories", "log_exposure", "neighbours")
+    others = ("checkpoint", "covariates", "categories", "log_exposure", "neighbours", "period_format")
     if args.method != "auto" or any(map(vars(args).get, others)) or vars(args).get("season") is not None:
         raise InputError(
-            "A saved fit has its own method, covariates, season and neighbours, so leave those options out"
+            "A saved fit has its own method, covariates, periods, season and neighbours, so leave those options out"
         )
     return load_fit(path)
 

@@ -25,6 +25,7 @@ def fit_panel(
     exposure: Any = None,
     period: Any = None,
     season: float | None = None,
+    period_format: str | None = None,
     covariates: Any = None,
     neighbours: Any = None,
     trials: Any = None,
@@ -48,6 +49,8 @@ def fit_panel(
             one row in a period, and may skip any. Without it, a unit's rows share one ratio to their baselines.
         season: The number of periods in a cycle, such as 12 or 52.18, or 0 for none. By default it is read from dates.
             It is used once the table holds a whole cycle.
+        period_format: For labels that could be read in two ways, a strptime format such as `"%d/%m/%Y"` or `"%G%V"`;
+            or `"CDC"` for weeks that start on Sundays, or `"number"` for plain numbers.
         covariates: Columns that predict the rate. Text columns are categories, and numbers may act by a curve.
         neighbours: A two-column table of pairs of units, in either or both directions, or a libpysal graph.
         trials: The column of trials, for proportions.
@@ -67,9 +70,9 @@ def fit_panel(
     if is_dask(frame) and neighbours is not None:
         raise InputError("Neighbours need the whole table in memory. Call its .compute() first")
     result = (
-        fit_partitions(frame, roles, options, progress, season)
+        fit_partitions(frame, roles, options, progress, season, period_format)
         if is_dask(frame)
-        else panel_of(frame, roles, neighbours, options, progress, season)
+        else panel_of(frame, roles, neighbours, options, progress, season, period_format)
     )
     warn(result.notices)
     return result

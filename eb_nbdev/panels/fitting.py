@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Tell', 'MOST_PERIODS', 'Estimates', 'FittedPanel', 'periods_in', 'check_learnable', 'check_estimator', 'calendar_for',
-           'idle_notices', 'window_for', 'learn_panel', 'later_rows', 'later_notices', 'transformer_rates',
-           'forecast_panel', 'extend_panel', 'update_panel']
+           'idle_notices', 'window_for', 'learn_panel', 'plain_names', 'check_spelling', 'check_step', 'later_rows',
+           'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel', 'update_panel']
 
 # %% ../../nbs/panels/fitting.ipynb #50dbd8d0
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice
-from ..covariates.design import Design, some
+from ..covariates.design import Design, level_name, some
 from ..covariates.evidence import Regression
 from ..estimators.checked import check_method
 from ..estimators.protocol import PRIOR_METHODS, Estimator
@@ -158,13 +158,19 @@ def check_estimator(estimator: Estimator, panel: Panel) -> None:
             )
 
 
-def calendar_for(frame: pd.DataFrame, roles: Roles, season: Any = None) -> Calendar | None:
+def calendar_for(
+    frame: pd.DataFrame, roles: Roles, season: Any = None, period_format: str | None = None
+) -> Calendar | None:
     """How a frame's periods are read, if it has any."""
     if check_season(season) and roles.period is None:
         raise InputError("`season` is a number of periods, so it needs `period`, the column that has them")
+    if period_format is not None and roles.period is None:
+        raise InputError(
+            "`period_format` says how to read the periods, so it needs `period`, the column that has them"
+        )
     if not len(frame):
         raise InputError("The table has no rows")
-    return None if roles.period is None else calendar_of(frame[roles.period], season)
+    return None if roles.period is None else calendar_of(frame[roles.period], season, period_format)
 
 
 def idle_notices(design: Design) -> list[Notice]:
@@ -218,14 +224,46 @@ def learn_panel(
     return fit
 
 # %% ../../nbs/panels/fitting.ipynb #62e0d7f1
+def plain_names(names: pd.Index) -> pd.Index:
+    """Names without what a spreadsheet or a typist may change: letter case, outer spaces and leading zeros."""
+    return pd.Index([level_name(name).strip().casefold().lstrip("0") for name in names])
+
+
+def check_spelling(known: pd.Index, later: pd.Index) -> None:
+    """Refuse new units that are only known ones spelled otherwise, unless the known ones differ so among themselves."""
+    new = later[places_in(known, later) < 0]
+    if len(new) and (plain := plain_names(known)).is_unique:
+        place = plain.get_indexer(plain_names(new))
+        if len(alike := np.flatnonzero(place >= 0)):
+            raise InputError(
+                f"The unit {new.tolist()[alike[0]]!r} is not in the fit, which has {known.tolist()[place[alike[0]]]!r}; "
+                f"{len(alike):,} in all differ so. Spell them as in the fit, and read codes as text to keep their zeros"
+            )
+
+
+def check_step(fit: FittedPanel, periods: pd.Series, panel: Panel) -> None:
+    """Refuse rows of counts that are much closer in time than the fit's, unless their exposures are smaller too."""
+    if fit.window is None or len(times := np.sort(panel.time[~periods.duplicated().to_numpy()])) < 3:
+        return
+    closer = np.median(np.diff(times)) < np.diff(fit.periods.index).min() / 2
+    if closer and np.median(panel.exposure) > np.median(fit.window.exposure) / 2:
+        last, before = (period_name(fit.periods.iloc[at]) for at in (-1, -2))
+        raise InputError(
+            f"The fit's step is that from {before} to {last}, but these rows have several periods in one step, and each "
+            "would get a whole step's count. Give a row for each step, or exposures that are the rows' shares of it"
+        )
+
+
 def later_rows(fit: FittedPanel, frame: pd.DataFrame, roles: Roles) -> Panel:
     """The checked rows of a frame, all of them later than the fit's."""
     if not len(frame):
         raise InputError("The table of later rows is empty")
     panel = panel_from(frame, roles, fit.calendar)
+    check_spelling(fit.names, panel.names)
     if fit.calendar is not None:
         rule = f"These rows must be later than the fit's last period, {period_name(fit.periods.iloc[-1])}"
         reject_rows(panel.time < fit.periods.index[-1] + 1e-9, frame[roles.period].array, rule, frame.index)
+        check_step(fit, frame[roles.period], panel)
     return panel
 
 
@@ -308,7 +346,8 @@ def update_panel(fit: FittedPanel, frame: pd.DataFrame, options: Options) -> Fit
         place < 0, frame[roles.unit].to_numpy(object), model.names.to_numpy(object)[place]
     )
     both = pd.concat([old, new], ignore_index=True).infer_objects()
-    calendar = calendar_for(both, roles, fit.calendar and fit.calendar.declared)
+    assert fit.calendar is not None
+    calendar = calendar_for(both, roles, fit.calendar.declared, fit.calendar.format)
     afresh = learn_panel(both, roles, fit.pairs, options, calendar)
     estimates = afresh.estimates()
     assert estimates.rows is not None

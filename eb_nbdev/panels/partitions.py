@@ -142,20 +142,25 @@ class LazyPanelFit(PanelFit):
 
 # %% ../../nbs/panels/partitions.ipynb #37bf8e29
 def learn_partitions(
-    parts: Shuffled, roles: Roles, options: Options, season: Any = None
+    parts: Shuffled, roles: Roles, options: Options, season: Any = None, period_format: str | None = None
 ) -> tuple[FittedPanel, FittedPanel]:
     """The fit of all the units, without their rows; and the one that each partition starts from."""
     share = SAMPLE / max(len(parts), 1)
     sample = parts.select(partial(in_sample, roles=roles, share=share, seed=options.seed))
-    learned = learn_panel(sample, roles, None, options, calendar_for(sample, roles, season))
+    learned = learn_panel(sample, roles, None, options, calendar_for(sample, roles, season, period_format))
     blank = without_rows(learned)
     return join_fits(learned, parts.compute(partial(partition_units, blank=blank))), blank
 
 
 def fit_partitions(
-    table: Any, roles: Roles, options: Options, progress: bool | None = None, season: Any = None
+    table: Any,
+    roles: Roles,
+    options: Options,
+    progress: bool | None = None,
+    season: Any = None,
+    period_format: str | None = None,
 ) -> PanelFit:
     """The fit of a Dask table."""
     parts = Shuffled(table, roles.needed, roles.unit)
-    whole, blank = learn_partitions(parts, roles, options, season)
+    whole, blank = learn_partitions(parts, roles, options, season, period_format)
     return LazyPanelFit(whole, parts, blank, progress)

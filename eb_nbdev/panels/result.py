@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from .horizon import doubts, horizon_rows
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -209,21 +210,35 @@ class PanelFit:
         with self._bar("backtest", progress) as tell:
             return backtest_of(self._fit, replace(options_of(self._fit), tell=tell), periods, level)
 
-    def forecast(self, future: Any, *, progress: bool | None = None) -> Prediction:
+    def forecast(
+        self, future: Any = None, *, horizon: int | None = None, progress: bool | None = None
+    ) -> Prediction:
         """The distribution of the count in each of some later rows, and of their total.
 
         Args:
             future: Rows like the table's, without the count: any number of periods ahead, and of any units.
+            horizon: In place of `future`, a number of periods. The rows are then the units of the last period, each with
+                its last exposure and covariates, and the result's `to_frame` names their unit and period.
             progress: False hides the bar that a long forecast shows; by default, as when it was fitted.
 
         Raises:
             InputError: If a row is not later than the last period, or lacks a value that the fit needs.
         """
-        rows = select_columns(future, self.columns._replace(count=None))
+        roles = self.columns._replace(count=None)
+        if (future is None) == (horizon is None):
+            raise InputError("Give either the future rows or a `horizon`, such as forecast(horizon=8)")
+        if isinstance(future, int):
+            raise InputError(
+                f"The future is a table of rows. For so many periods, write forecast(horizon={future})"
+            )
+        if future is None:
+            (table, notices), keys = horizon_rows(self._fit, horizon), (roles.unit, roles.period)
+        else:
+            table, notices, keys = as_pandas(snapshot(future)), [], ()
         with self._bar("forecasting", progress) as tell:
-            fitted, exposure, notices = forecast_panel(self._fit, rows, tell)
-        warn(notices)
-        return Prediction(fitted, exposure)
+            fitted, exposure, more = forecast_panel(self._fit, select_columns(table, roles), tell)
+        warn(doubts(notices) + more)
+        return Prediction(fitted, exposure, table, keys, notices + more)
 
     def update(self, rows: Any) -> "PanelFit":
         """A new fit that has also seen later rows. It needs no old row, and its `to_frame` has only the new ones.
@@ -341,12 +356,17 @@ def panel_of(
     options: Options,
     progress: bool | None = False,
     season: Any = None,
+    period_format: str | None = None,
 ) -> PanelFit:
     """`fit_panel` of a table in memory, without warnings."""
     pairs = neighbours if library_of(neighbours) is None else as_pandas(neighbours)
     frame = select_columns(table, roles)
     with progress_bar("fitting", progress) as tell:
         fit = learn_panel(
-            frame, roles, pairs, replace(options, tell=tell), calendar_for(frame, roles, season)
+            frame,
+            roles,
+            pairs,
+            replace(options, tell=tell),
+            calendar_for(frame, roles, season, period_format),
         )
     return PanelFit(fit, snapshot(table), progress)

@@ -310,7 +310,9 @@ def add_lazy_panel_results(table: Any, spec: Spec) -> tuple[Any, list[Notice]]:
         )
     roles = roles_of(spec.unit, spec.period, spec.covariates, **spec.data)
     parts = Shuffled(table, roles.needed, roles.unit)
-    whole, blank = learn_partitions(parts, roles, Options(estimator_for(spec.method)), spec.season)
+    whole, blank = learn_partitions(
+        parts, roles, Options(estimator_for(spec.method)), spec.season, spec.period_format
+    )
     panel = PanelFit(whole)
     answers, notices = unit_columns([Group(None, np.arange(len(whole.names)), panel.latest)], spec, None)
     units = pd.DataFrame(answers, whole.latest.units.index)

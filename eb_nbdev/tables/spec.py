@@ -46,6 +46,7 @@ class Spec:
     truncate: tuple[int | None, int | None] | None = None
     censor: int | None = None
     season: float | None = None
+    period_format: str | None = None
     neighbours: Any = None
     reuse: Any = None
     # The questions, and how to answer them
@@ -174,6 +175,10 @@ def _is_panel(fit: Any) -> bool:
 
 
 def _check_panel(spec: Spec) -> None:
+    if spec.period_format is not None and spec.period is None:
+        raise InputError(
+            "period_format says how to read the periods, so it needs `period`, the column that has them"
+        )
     if spec.season is not None and spec.period is None:
         raise InputError("season is a number of periods, so it needs `period`, the column that has them")
     if spec.unit is None:
@@ -216,8 +221,10 @@ def _check_reuse(spec: Spec) -> None:
         raise InputError("A panel's fit must be reused with `unit`, and any other fit without")
     if spec.unit is not None and any((fit.columns.period is None) != (spec.period is None) for fit in fits):
         raise InputError("Name a period if the fit to reuse was made with one, and only then")
-    if fits and (spec.neighbours is not None or spec.season is not None):
-        raise InputError("The fit to reuse has its own neighbours and season, so leave them out")
+    if fits and any(each is not None for each in (spec.neighbours, spec.season, spec.period_format)):
+        raise InputError(
+            "The fit to reuse has its own neighbours and season, and reads periods as it did, so leave them out"
+        )
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
     if spec.value is not None and spec.size is None:

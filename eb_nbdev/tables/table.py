@@ -46,6 +46,7 @@ def fit_table(
     unit: str | None = None,
     period: str | None = None,
     season: float | None = None,
+    period_format: str | None = None,
     neighbours: Any = None,
     method: str | Estimator = "auto",
     log_exposure: bool = False,
@@ -90,6 +91,7 @@ def fit_table(
             ranks and credibility are those of the unit as it is now, repeated on each of its rows.
         period: With `unit`, the column of each row's year, date or other period.
         season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
+        period_format: How to read the periods, as for `fit_panel`.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
         method: The name of a method, or an estimator.
         log_exposure: Whether the logarithm of the exposure is a covariate.
