@@ -420,7 +420,11 @@ def calendar_of(periods: pd.Series, season: Any = None, period_format: str | Non
     times = np.unique(calendar.times(periods))
     if calendar.kind == "day" and len(times) > 1 and np.diff(times).min() >= 28:
         months = np.unique(replace(calendar, kind="month").numbers(distinct))
-        if len(months) == len(times) and (np.diff(times) % 7 != 0).any():  # but not blocks of whole weeks
+        days = np.array([[date.fromordinal(int(time) + on).day for on in (1, 2)] for time in times])
+        weeks = (np.diff(times) % 7 == 0).all() and not (days == 1).all(
+            axis=0
+        ).any()  # not months' starts or ends
+        if len(months) == len(times) and not weeks:
             calendar, times = replace(calendar, kind="month"), months
     if calendar.kind == "day" and _in_business_days(times):
         calendar = replace(calendar, kind="weekday")
