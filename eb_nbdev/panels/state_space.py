@@ -21,6 +21,7 @@ from ..covariates.evidence import Regression
 from ..covariates.units import Units
 from ..fitting.fitted import Rates
 from .baselines import Baselines, RowEffects, join_baselines, row_effects
+from .cells import Totals, add_totals
 from eb_nbdev.panels.filter import (
     Filter,
     GaussianState,
@@ -48,6 +49,7 @@ class FilteredStates:
     times: Floats  # of its last row
     exposure: Floats  # of its last row
     covariates: pd.DataFrame  # of its last row, under its name
+    totals: Floats | None = None  # of all its rows; None in a file of version 2
 
     def __post_init__(self) -> None:
         size = len(self.covariates)
@@ -56,24 +58,27 @@ class FilteredStates:
         check_array("states' variances", self.states[2:5:2], 2, -1, size, least=-1e-9)
         check_array("units' times", self.times, size)
         check_array("units' exposures", self.exposure, size, least=0)
+        if self.totals is not None:
+            check_array("units' totals", self.totals, len(Totals._fields), size)
 
 
 def join_states(parts: Sequence[FilteredStates]) -> FilteredStates:
     """A new memory of all these memories' units."""
     parts = [part for part in parts if len(part.times)] or parts[:1]
+    totals = [part.totals for part in parts if part.totals is not None]
     return FilteredStates(
         np.concatenate([part.states for part in parts], axis=-1),
         np.concatenate([part.times for part in parts]),
         np.concatenate([part.exposure for part in parts]),
         pd.concat([part.covariates for part in parts]),
+        np.hstack(totals) if len(totals) == len(parts) else None,
     )
 
 
 def initial_states(components: VarianceComponents, origins: pd.DataFrame, variance: Floats) -> FilteredStates:
     """The memory of units that have had no row yet."""
-    return FilteredStates(
-        initial_state(components, variance), np.zeros(len(origins)), np.zeros(len(origins)), origins
-    )
+    times, exposure, totals = (np.zeros((*shape, len(origins))) for shape in ((), (), (len(Totals._fields),)))
+    return FilteredStates(initial_state(components, variance), times, exposure, origins, totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -285,7 +290,10 @@ def smooth(model: StateSpace, rows: RowEffects, offsets: Offsets) -> tuple[State
         steps.append(model.filter().advance(panel, offsets, at))
     posterior = smoothed_rates(model, panel, smoother(model.filter(), steps, panel, offsets), offsets)
     rates = Rates(posterior, baseline_rates(model, rows, model.levels.at(panel.time)))
-    return replace(model, memory=with_last_rows(model.memory, panel)), rates
+    memory = with_last_rows(model.memory, panel)
+    if memory.totals is not None:
+        memory = replace(memory, totals=add_totals(memory.totals, panel, rates.baseline))
+    return replace(model, memory=memory), rates
 
 
 def filter_rows(model: StateSpace, panel: Panel) -> tuple[StateSpace, Rates]:
