@@ -15,7 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from .horizon import doubts, horizon_rows
 from tqdm import tqdm
 
 from ..base.errors import InputError
@@ -25,12 +24,15 @@ from ..families.names import family_of
 from ..fitting.fitted import Fitted, family_columns
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit, draw, html_of
-from ..frames.frames import as_list, as_pandas, beside, column, library_of
+from ..frames.frames import as_list, as_pandas, beside, column, library_of, like
+from .alerts import alerts_of
 from .backtest import backtest_of
 from .fitting import FittedPanel, Tell, calendar_for, forecast_panel, learn_panel, update_panel
+from .horizon import doubts, horizon_rows
 from .latest import take_rows
 from .learning import Options
 from .periods import describe_season
+from .providers import by_unit_of
 from .rows import Roles, places_in
 from .state_space import StateSpace
 from eb_nbdev.panels.summary import (
@@ -239,6 +241,44 @@ class PanelFit:
             fitted, exposure, more = forecast_panel(self._fit, select_columns(table, roles), tell)
         warn(doubts(notices) + more)
         return Prediction(fitted, exposure, table, keys, notices + more)
+
+    def alerts(self, rows: Any = None, fdr: float = 0.1, below: bool = False, *, level: float = 0.9) -> Any:
+        """Which counts are more than the forecast from before them allows. A rise in all the units gives a warning.
+
+        Args:
+            rows: Rows like the table's, of periods after its last. By default the last period's own are judged.
+            fdr: The share of each period's flags that may be false alarms, on average.
+            below: Flag counts that are too low instead.
+            level: The probability of each forecast's interval.
+
+        Returns:
+            The rows, with `expected`, `expected_lower`, `expected_upper`, `p_value` and `flagged`.
+
+        Raises:
+            InputError: If a row is not later than the last period, or the fit has no earlier period to judge by.
+        """
+        fit, table = self._fit, self._table if rows is None else snapshot(rows)
+        if (
+            rows is None and fit.frame is not None
+        ):  # numbered, so that the judged ones can be found in the table
+            fit = replace(fit, frame=fit.frame.reset_index(drop=True).rename_axis("row"))
+        later = None if rows is None else select_columns(table, fit.roles)
+        with self._bar("alerts") as tell:
+            found, notices = alerts_of(fit, later, fdr, below, level, tell)
+        warn(notices)
+        if rows is None:
+            if found.index.name != "row":
+                return found
+            table = like(table, as_pandas(table).iloc[found.index])
+        return beside(table, found.drop(columns=fit.roles.needed), "")
+
+    def by_unit(self, level: float = 0.9) -> pd.DataFrame:
+        """Each unit's `observed` and `expected` counts over all its rows, and their shrunk `ratio` from `lower` to `upper`.
+
+        Args:
+            level: The probability of each interval.
+        """
+        return by_unit_of(self._estimated, level)
 
     def update(self, rows: Any) -> "PanelFit":
         """A new fit that has also seen later rows. It needs no old row, and its `to_frame` has only the new ones.
