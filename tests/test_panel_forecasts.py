@@ -164,19 +164,6 @@ def test_counts_beyond_the_trained_range(mean):
     assert rows["count"].between(*forecast.interval()).mean() > 0.75
 
 
-def test_the_covariances_of_a_total_are_those_of_all_pairs():
-    from eb_nbdev.panels.transformer import pairs_within
-
-    rng = np.random.default_rng(0)
-    group, horizon, mean = rng.integers(3, size=30), rng.integers(1, 6, 30), rng.gamma(2, 5, 30)
-    sd, share = rng.uniform(0.1, 0.5, (2, 30))
-    low, high = np.minimum.outer(horizon, horizon), np.maximum.outer(horizon, horizon)
-    correlation = np.where(low == high, 1, np.sqrt(np.outer(share, share)) * ((low + 1) / (high + 1)) ** 0.4)
-    pairs = np.outer(mean * sd, mean * sd) * correlation * np.equal.outer(group, group)
-    found = pairs_within(group, horizon, mean, np.array([sd, share, np.full(30, 0.4)]))
-    assert found == pytest.approx(pairs.sum() - np.trace(pairs))
-
-
 @pytest.mark.parametrize(("period", "typo"), [(0, 1700), (6, 1700), (6, 300), (10, 170_000)])
 def test_an_earlier_typo_is_named_and_moves_no_forecast(period, typo):
     rng, rate = steady(100, 12, 17)

@@ -66,7 +66,7 @@ def test_the_results_public_attributes():
         "apply baseline coefficients counts credibility diagnostics effects exposure frequency interval "
         "log_likelihood mean method notices plot predict prior prob_above ratio sd signs to_frame top"
     )
-    assert public(fit.predict()) == "cdf interval mean pmf sd to_frame total"
+    assert public(fit.predict()) == "cdf interval mean notices pmf quantile sample sd to_frame total totals"
     assert (
         public(eb.fit_matrix([[1], [9]], method="gamma")) == "get interval items keys mean sd to_frame values"
     )

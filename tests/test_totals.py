@@ -15,7 +15,8 @@ from eb_nbdev.priors.posterior import Given
 
 def rows(weight, mean, dispersion, exposure=1.0, frequency=1.0, family=POISSON, shared=0.0):
     rates = Given(Mixtures.from_dense(weight, mean, dispersion, family=family))
-    return Summands(rates, np.full(len(rates), exposure), np.full(len(rates), frequency), family, shared)
+    exposure, frequency, group = (np.full(len(rates), each) for each in (exposure, frequency, 0))
+    return Summands(rates, exposure, frequency, family, group, np.array([shared]))
 
 
 def exact_cdf(parts, size):

@@ -18,6 +18,7 @@ from ..base.checks import Floats, Indices, tails
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..covariates.model import Model, with_exposure
+from ..covariates.shared_errors import Factor, SharedError
 from ..covariates.units import Units
 from ..families.poisson import POISSON
 from ..priors.mixture import Prior, make_prior
@@ -45,8 +46,8 @@ class Rates:
 
     posterior: Posterior
     baseline: Floats
-    # From the rows' exposures and mean rates to the covariances of their counts, summed.
-    covariances: Callable[[Floats, Floats], float] | None = None
+    # From the rows' exposures and mean rates to the errors that their expected counts share.
+    covariances: Callable[[Floats, Floats], Sequence[SharedError] | float] | None = None
     credibility: Floats | None = None
 
     def __post_init__(self) -> None:
@@ -119,11 +120,17 @@ class Fitted:
         given = self.rates.credibility if self.rates else None
         return self.model.credibility(self.units) if given is None else given
 
-    def shared_variance(self, exposure: Floats) -> float:
-        """What errors that the rows share, besides the prior's level, add to the variance of their total."""
+    def shared_errors(self, exposure: Floats) -> Sequence[SharedError]:
+        """The errors that the rows' expected counts share, besides that of the prior's level."""
+        found: Sequence[SharedError] | float
         if self.rates is None:
-            return self.model.shared_variance(self.units, exposure)
-        return self.rates.covariances(exposure, self.mean) if self.rates.covariances else 0.0
+            found = self.model.shared_variance(self.units, exposure)
+        else:
+            found = self.rates.covariances(exposure, self.mean) if self.rates.covariances else []
+        if isinstance(found, Sequence):
+            return found
+        slope = exposure * self.units.table.family.noise(self.mean)  # only the total's variance is known
+        return [Factor(slope * found**0.5 / (self.units.frequency @ slope), included=False)] if found else []
 
     def summary(self, level: float) -> dict[str, Floats]:
         """Each row's `rate` and, if the method has a prior, its `sd`, `lower` and `upper`."""

@@ -108,18 +108,25 @@ def _stack(parts: list[Slices]) -> Slices:
     return Slices(*map(np.concatenate, zip(*padded, strict=True)))
 
 
-def convolve(parts: Slices, copies: Indices) -> Slices:
-    """One row: the sum of so many independent `copies` of each row, at least one."""
+def convolve(parts: Slices, copies: Indices, group: Indices) -> Slices:
+    """A row for each group, in their order: the sum of so many independent `copies` of its rows, at least one of each."""
     # Each round takes one binary digit of the copies, and halves the rows that earlier digits left to be added.
-    waiting = _rows(parts, slice(0))
-    while len(copies) or len(waiting.weight) > 1:
+    waiting, owner = _rows(parts, slice(0)), group[:0]
+    while len(copies) or not np.diff(owner).all():
         odd, more = np.flatnonzero(copies % 2), np.flatnonzero(copies > 1)
-        waiting = _stack([waiting, _rows(parts, odd)]) if len(odd) else waiting
-        parts, copies, half = _rows(parts, more), copies[more] // 2, len(waiting.weight) // 2
-        size = _width(max(len(more) + half, 1))
+        if len(odd):
+            waiting, owner = _stack([waiting, _rows(parts, odd)]), np.append(owner, group[odd])
+        parts, copies, group = _rows(parts, more), copies[more] // 2, group[more]
+        order, owner = np.argsort(owner, kind="stable"), np.sort(owner)
+        place, half = np.arange(len(owner)) - owner.searchsorted(owner), np.bincount(owner)[owner] // 2
+        first = np.flatnonzero(place < half)
+        second = first + half[first]
+        size = _width(max(len(more) + len(second), 1))
         if len(more):
             parts = add(parts, parts, size)
-        if half:
-            pairs = add(_rows(waiting, slice(half)), _rows(waiting, slice(half, 2 * half)), size)
-            waiting = _stack([pairs, _rows(waiting, slice(2 * half, None))])
+        if len(second):
+            pairs = add(_rows(waiting, order[first]), _rows(waiting, order[second]), size)
+            waiting = _stack([waiting, pairs])
+            order[first] = len(order) + np.arange(len(second))
+        waiting, owner = _rows(waiting, np.delete(order, second)), np.delete(owner, second)
     return waiting
