@@ -143,11 +143,33 @@ def _results(parser: Parser) -> Callable[..., None]:
 # %% ../../nbs/cli/flags.ipynb #a7d2c0f5
 def _estimate(parser: Parser) -> None:
     _group(parser, "several counts a unit")("--joint", "repeat --count, and let the counts inform each other")
+    _group(parser, "a row for each unit")(
+        "--by-unit", "with --unit: observed, expected and their shrunk ratio"
+    )
     _results(parser)("--scheduler ADDRESS", "a Dask cluster, if FILE is a folder of Parquet files")
 
 
+def _second_file(parser: Parser, name: str, text: str) -> None:
+    # With nargs="?" it could not come after a flag.
+    parser.add_argument("rows", metavar=name, help=text).required = False
+
+
 def _forecast(parser: Parser) -> None:
-    parser.add_argument("rows", metavar="FUTURE", help="rows like the history's, without the count")
+    _second_file(parser, "FUTURE", "rows like the history's, without the count")
+    add = _group(parser, "the forecast")
+    add("--horizon N", "in place of FUTURE: the present units, for N periods", type=int)
+    add("--quantile Q...", "also these quantiles, such as 0.95", type=float)
+    add("--sample N", "also N joint sample paths, a column each", type=int)
+    add("--seed N", "for the sample (default: 0)", type=_natural, default=0)
+    add("--totals COL...", "write the totals by these columns, not the rows")
+    _results(parser)
+
+
+def _alerts(parser: Parser) -> None:
+    _second_file(parser, "NEW", "later rows with their counts (default: the last period is judged)")
+    add = _group(parser, "the alerts")
+    add("--fdr Q", "the false discovery rate (default: 0.1)", type=float, default=0.1, dest="alert_fdr")
+    add("--below", "flag counts that are too low instead", dest="alert_below")
     _results(parser)
 
 
@@ -204,8 +226,13 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], None]]]] = {
     ),
     "forecast": (
         "Forecast future rows' counts, from a history or a saved fit.",
-        "FILE FUTURE [--count COL --unit COL --period COL]",
+        "FILE (FUTURE | --horizon N) [--count COL --unit COL --period COL]",
         [_columns, _panel, _model, _forecast],
+    ),
+    "alerts": (
+        "Flag the latest counts that are more than their forecasts allow.",
+        "FILE [NEW] [--count COL --unit COL --period COL]",
+        [_columns, _panel, _model, _alerts],
     ),
     "report": (
         "Write one self-contained web page of findings.",
@@ -247,9 +274,15 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     given, fail = vars(args), Parser(prog=f"eb-nbdev {args.command or ''}".strip()).error
     if args.command is None and not args.version:
         fail("choose a command, such as estimate, forecast or report")
+    if args.command == "forecast":
+        if (args.rows is None) == (args.horizon is None):
+            fail("give either a file of future rows or --horizon")
+        if args.totals and (args.quantile or args.sample is not None):
+            fail("--totals writes no rows, so it takes no --quantile or --sample; --level sets its intervals")
     if "counts" in given:
         args.count, *others = args.counts or [None]
-        args.saved = args.command in ("forecast", "bonus-malus") and args.file.lower().endswith(".json")
+        takes_fit = args.command in ("forecast", "alerts", "bonus-malus") or given.get("by_unit", False)
+        args.saved = takes_fit and args.file.lower().endswith(".json")
         if not (args.count or args.estimate or args.saved or given.get("reuse")):
             fail("one argument is required: --count, or --estimate")
         if others and not given.get("joint"):

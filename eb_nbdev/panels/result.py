@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['is_dask', 'select_columns', 'estimates_of', 'progress_bar', 'path_of', 'season_sentences', 'PanelFit', 'fitted_panel',
-           'options_of', 'snapshot', 'update_quietly', 'roles_of', 'panel_of']
+           'options_of', 'snapshot', 'forecast_quietly', 'update_quietly', 'roles_of', 'panel_of']
 
 # %% ../../nbs/panels/result.ipynb #3943786a
 from collections.abc import Iterator
@@ -226,21 +226,9 @@ class PanelFit:
         Raises:
             InputError: If a row is not later than the last period, or lacks a value that the fit needs.
         """
-        roles = self.columns._replace(count=None)
-        if (future is None) == (horizon is None):
-            raise InputError("Give either the future rows or a `horizon`, such as forecast(horizon=8)")
-        if isinstance(future, int):
-            raise InputError(
-                f"The future is a table of rows. For so many periods, write forecast(horizon={future})"
-            )
-        if future is None:
-            (table, notices), keys = horizon_rows(self._fit, horizon), (roles.unit, roles.period)
-        else:
-            table, notices, keys = as_pandas(snapshot(future)), [], ()
-        with self._bar("forecasting", progress) as tell:
-            fitted, exposure, more = forecast_panel(self._fit, select_columns(table, roles), tell)
-        warn(doubts(notices) + more)
-        return Prediction(fitted, exposure, table, keys, notices + more)
+        result = forecast_quietly(self, future, horizon, progress)
+        warn(doubts(result.notices))
+        return result
 
     def alerts(self, rows: Any = None, fdr: float = 0.1, below: bool = False, *, level: float = 0.9) -> Any:
         """Which counts are more than the forecast from before them allows. A rise in all the units gives a warning.
@@ -351,6 +339,23 @@ def snapshot(table: Any) -> Any:
     """The table in memory, as it is now."""
     table = table.compute() if is_dask(table) else table
     return table.copy(deep=False) if isinstance(table, pd.DataFrame) else table
+
+
+def forecast_quietly(
+    fit: PanelFit, future: Any, horizon: int | None = None, progress: bool | None = None
+) -> Prediction:
+    """`PanelFit.forecast`, without warnings."""
+    inner, roles = fitted_panel(fit), fit.columns._replace(count=None)
+    if (future is None) == (horizon is None):
+        raise InputError("Give either the future rows or a `horizon`, such as forecast(horizon=8)")
+    if isinstance(future, int):
+        raise InputError(
+            f"The future is a table of rows. For so many periods, write forecast(horizon={future})"
+        )
+    table, notices = horizon_rows(inner, horizon) if future is None else (as_pandas(snapshot(future)), [])
+    with fit._bar("forecasting", progress) as tell:  # noqa: SLF001
+        fitted, exposure, more = forecast_panel(inner, select_columns(table, roles), tell)
+    return Prediction(fitted, exposure, table, [roles.unit, roles.period] * (future is None), notices + more)
 
 
 def update_quietly(fit: PanelFit, table: Any) -> PanelFit:

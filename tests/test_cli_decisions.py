@@ -1,0 +1,106 @@
+"""Horizons, totals, alerts and units' ratios from the command line."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import eb_nbdev as eb
+
+pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
+COLUMNS = {"count": "cases", "exposure": "people", "unit": "area", "period": "week"}
+PANEL = " ".join(f"--{flag} {name}" for flag, name in COLUMNS.items())
+
+
+@pytest.fixture
+def weeks(cli):
+    """Ten weeks in history.csv; and in new.csv an eleventh, with an outbreak in area 03."""
+    rng, names = np.random.default_rng(0), [f"{at:02}" for at in range(12)]
+    frame = pd.DataFrame(
+        {"area": names * 11, "week": np.repeat([f"2024-W{at:02}" for at in range(1, 12)], 12)}
+    )
+    frame["region"], frame["people"] = np.resize([1, 2], 132), np.tile(rng.integers(20, 90, 12), 11)
+    frame["cases"] = rng.poisson(frame.people * np.tile(rng.gamma(9, 0.03, 12), 11))
+    frame.loc[123, "cases"] += 60
+    frame[:120].to_csv("history.csv", index=False)
+    frame[120:].to_csv("new.csv", index=False)
+    return frame
+
+
+def test_a_horizon_with_quantiles_and_paths(cli, weeks):
+    ahead = eb.fit_panel(weeks[:120], **COLUMNS).forecast(horizon=2)
+    done = cli(f"forecast history.csv {PANEL} --horizon 2 --quantile 0.5 0.95 --sample 3 --save-fit fit.json")
+    assert done.table.week[:2].tolist() == ["2024-W11", "2024-W12"] and done.table.area[0] == "00"
+    assert_allclose(done.table.predicted.astype(float), ahead.mean)
+    assert_allclose(done.table["quantile_0.95"].astype(float), ahead.quantile(0.95))
+    assert_allclose(done.table.filter(like="sample_").astype(float).T, ahead.sample(3, seed=0))
+    assert "are carried forward" in done.err
+    totals = cli("forecast fit.json --horizon 2 --totals area --level 0.8").table.set_index("area")
+    assert_allclose(totals.astype(float), ahead.totals("area", 0.8))
+
+
+def test_totals_by_a_column_that_the_fit_never_saw(cli, weeks):
+    ahead = eb.fit_panel(weeks[:120], **COLUMNS).forecast(weeks[120:])
+    totals = cli(f"forecast history.csv {PANEL} new.csv --totals region").table.set_index("region")
+    assert_allclose(totals.astype(float), ahead.totals("region"))
+
+
+def test_groups_have_their_own_horizons_and_totals(cli, weeks):
+    rows = cli(f"forecast history.csv {PANEL} --by region --horizon 2 --save-fit fit.json").table
+    sums = rows.predicted.astype(float).groupby([rows.region, rows.week]).sum()
+    totals = cli("forecast fit.json --by region --horizon 2 --totals week").table
+    assert list(totals)[:2] == ["region", "week"]
+    assert_allclose(totals.predicted.astype(float), sums)
+    whole = cli("forecast fit.json --by region --horizon 2 --totals region").table
+    assert_allclose(whole.predicted.astype(float), sums.groupby(level=0).sum())
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--horizon 0", "horizon must be"),
+        ("--horizon 1 --quantile 95", "between 0 and 1"),
+        ("--horizon 1 --totals town", "town"),
+        ("--horizon 1 --sample 1000000000000", "sample|draws"),
+    ],
+)
+def test_bad_questions_are_refused(cli, weeks, flags, cause):
+    assert cli(f"forecast history.csv {PANEL} {flags}").refused(cause)
+
+
+@pytest.mark.parametrize("by", ["", "--by region"])
+def test_a_weekly_job(cli, weeks, by):
+    assert len(cli(f"alerts history.csv {PANEL} {by} --save-fit old.json").table) == 12
+    done = cli(f"alerts old.json new.csv {by} --save-fit new.json")
+    assert list(done.table)[:5] == list(weeks) and "1 of 12 rows are flagged" in done.err
+    assert done.table.area[done.table.flagged.str.lower() == "true"].tolist() == ["03"]
+    again = cli(f"alerts new.json {by}").table.sort_values("area")
+    assert_allclose(again.p_value.astype(float), done.table.p_value.astype(float), rtol=1e-3)
+    assert cli(f"alerts new.json new.csv {by}").refused("later than")
+
+
+@pytest.mark.parametrize("library", ["pandas", "polars"])
+def test_alerts_keep_the_table_s_columns(weeks, library):
+    table = weeks.set_axis([0] * len(weeks))
+    table = table if library == "pandas" else pytest.importorskip("polars").from_pandas(table)
+    for found in (
+        eb.fit_panel(table, **COLUMNS).alerts(),
+        eb.fit_panel(table[:120], **COLUMNS).alerts(table[120:]),
+    ):
+        assert type(found) is type(table) and list(found.columns)[:5] == list(weeks)
+        assert np.flatnonzero(found["flagged"]).tolist() == [3]
+
+
+def test_by_unit(cli, weeks):
+    expected = eb.fit_panel(weeks[:120], **COLUMNS).by_unit()
+    for files in (f"history.csv {PANEL} --save-fit fit.json", "fit.json"):
+        assert_allclose(cli(f"estimate {files} --by-unit").table.set_index("area").astype(float), expected)
+    assert cli("estimate history.csv --count cases --by-unit").refused("needs --unit")
+
+
+def test_a_period_format(cli, weeks):
+    weeks.assign(week=[f"{at // 12 + 1:02}/01/2024" for at in range(132)]).to_csv("days.csv", index=False)
+    assert cli(f"forecast days.csv {PANEL} --horizon 1").refused("two ways")
+    for form, label in (("%d/%m/%Y", "12/01/2024"), ("%m/%d/%Y", "12/01/2024")):
+        ahead = cli(f"forecast days.csv {PANEL} --horizon 2 --period-format {form}").table.week
+        assert ahead[:2].tolist() == [label, "13/01/2024" if form[1] == "d" else "01/01/2025"]
