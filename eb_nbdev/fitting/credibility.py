@@ -7,6 +7,7 @@ __all__ = ['bonus_malus']
 
 # %% ../../nbs/fitting/credibility.ipynb #8509cb72
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,7 @@ from ..base.checks import check_exposure, check_whole
 from ..base.errors import InputError
 from ..families.poisson import POISSON
 from .fitted import Fitted
-from .result import Fit, inside
+from .result import RatioFitted, as_fit, inside
 
 # %% ../../nbs/fitting/credibility.ipynb #a738ecf8
 def _usual_rate(fitted: Fitted) -> float:
@@ -28,7 +29,7 @@ def _usual_rate(fitted: Fitted) -> float:
 
 # %% ../../nbs/fitting/credibility.ipynb #729bf94e
 def bonus_malus(
-    fit: Fit,
+    fit: Any,
     *,
     years: Iterable[float] = range(1, 11),
     claims: Iterable[int] = range(5),
@@ -37,20 +38,23 @@ def bonus_malus(
     """The fair premium after some years and claims, as a multiple of a newcomer's.
 
     Args:
-        fit: A fit with a prior.
+        fit: A fit with a prior, or a panel's. A driver's rate is taken to stay as it is.
         years: The table's rows: exposures, in the unit that the fit used.
         claims: The table's columns: numbers of claims in that time.
         baseline: The rate expected of a newcomer. By default, that of the fit's average unit.
     """
-    fitted = inside(fit)
+    fitted = inside(as_fit(fit))
+    given = fitted.given if isinstance(fitted, RatioFitted) else None
     rows = pd.Index(list(years), name="years")
     columns = pd.Index(list(claims), name="claims")
     prior, exposure, count = fitted.prior, check_exposure(rows), check_whole(columns, "Claims")
-    if prior.family != POISSON:
+    if prior.family != POISSON or (given is not None and given.table.family != POISSON):
         raise InputError("A bonus-malus table is for a fit of counts with exposures")
     if not prior.mean or not exposure.all() or not (baseline is None or check_exposure([baseline]).all()):
         raise InputError("A bonus-malus table needs positive years, and a positive rate for newcomers")
-    if fitted.model.relative:
+    if given is not None:
+        exposure = exposure * (baseline or fitted.units.exposure.sum() / given.exposure.sum())
+    elif fitted.model.relative:
         exposure = exposure * (baseline or _usual_rate(fitted))
     elif baseline:
         exposure = exposure * baseline / prior.mean

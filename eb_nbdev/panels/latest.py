@@ -21,6 +21,7 @@ from ..covariates.units import Units
 from ..estimators.protocol import Estimate
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted, Origin, Rates, as_ratios
+from ..fitting.result import RatioFitted
 from . import state_space
 from .baselines import Baselines
 from .cells import Totals, overall_ratio
@@ -131,4 +132,11 @@ def ratio_fit(standard: Fitted, totals: Totals | None) -> Fitted:
 
 def latest_of_ratios(model: Ratios) -> Fitted:
     """The fit with a row for each unit."""
-    return ratio_fit(standard_rates(model), model.given) if model.as_ratio else standard_rates(model)
+    standard, totals = standard_rates(model), model.given
+    if not model.as_ratio or totals is None:
+        return as_ratios(standard) if model.as_ratio and model.family == POISSON else standard
+    ratios, given = (
+        ratio_fit(standard, totals),
+        units_for(totals.count, totals.exposure, model.family, model.names),
+    )
+    return RatioFitted(ratios.model, ratios.units, ratios.learned_from, ratios.rates, given=given)

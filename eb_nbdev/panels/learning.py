@@ -23,6 +23,7 @@ from ..estimators.protocol import PRIOR_METHODS, Estimate, Estimator
 from ..families.poisson import POISSON
 from ..fitting.fitted import Rates
 from .baselines import Baselines, RowEffects, row_effects
+from .cells import pool_cells
 from .filter import Offsets, VarianceComponents
 from .levels import Levels
 from eb_nbdev.panels.regression import (
@@ -36,6 +37,7 @@ from eb_nbdev.panels.regression import (
 from .rows import Panel, lots_of
 from .state_space import Season, StateSpace, initial_states, smooth
 from eb_nbdev.panels.variances import (
+    ABSENT,
     Histories,
     fit_components,
     measure_units,
@@ -55,7 +57,7 @@ class Options:
     estimator: Estimator
     seed: int = 0
     tell: Callable[[str], object] = len
-    without: frozenset[str] = frozenset()  # may hold "kinds"
+    without: frozenset[str] = frozenset()  # may hold "kinds" and "overdispersion"
 
 
 def sample_of(panel: Panel, lots: Floats) -> Indices:
@@ -118,7 +120,7 @@ def learn_components(
         between - min(0.3 * between, own),
         drifting,
         0.4 * own,
-        0.05,
+        ABSENT if "overdispersion" in options.without else 0.05,
         0.7,
         -scale.tilt * 0.4 * own,
         scale=scale,
@@ -143,7 +145,11 @@ def learn_state_space(
 ) -> tuple[StateSpace, Rates, Estimate]:
     """The model of the panel that gave these baselines, its rows' rates, and the estimate of the prior's shape."""
     check_method(options.estimator, given.family)
-    rows = row_effects(baselines, given)
+    rows = (cells := pool_cells(row_effects(baselines, given))).pooled
+    if (
+        given.shared
+    ):  # a forecast row is then only a part of a cell, and its own size says nothing of the cell's noise
+        options = replace(options, without=options.without | {"overdispersion"})
     panel, cycle = winsorise_panel(rows.panel), usable_cycle(given, cycle)
     found = regress_panel(
         panel,
@@ -168,4 +174,4 @@ def learn_state_space(
         float(np.log(panel.exposure[panel.exposure > 0]).mean()),
     )
     model = StateSpace(baselines, season, levels, components, memory, lift, size, least)
-    return *smooth(model, rows, own._replace(level=own.level + season.at(panel.time))), estimate
+    return *smooth(model, cells, own._replace(level=own.level + season.at(panel.time))), estimate

@@ -22,7 +22,7 @@ from ..covariates.baselines import limits_of, winsorise
 from ..covariates.design import all_entries, triangle_of
 from ..covariates.elimination import SMALLEST_ELIMINATED, Block, Columns, Covariance, Noise, spans
 from ..covariates.evidence import Events, Measured, Quadratic, Regression, left_out, regress
-from .rows import Panel, lots_of
+from .rows import Panel, lots_of, single_trials
 from .scales import Scale, Scores, score_rows
 from ..priors.lognormal import Blend
 
@@ -222,7 +222,7 @@ def winsorise_panel(panel: Panel) -> Panel:
     seen, count = panel.exposure > 0, panel.count.copy()
     events = Events(count[seen], panel.exposure[seen], family=panel.family)
     count[seen] = winsorise(events, limits_of(events)).count
-    return replace(panel, count=np.round(count) if panel.family.whole else count)
+    return replace(panel, count=count)
 
 
 def regress_panel(
@@ -235,7 +235,7 @@ def regress_panel(
     offset: Floats | None = None,
     tell: Callable[[str], object] = len,
 ) -> PanelRegression:
-    """Regress a panel on `matrix`, which starts with an intercept, and on time. One period has no transient."""
+    """Regress a panel on `matrix`, which starts with an intercept, and on time. One period or patient has no transient."""
     parts, timed = time_columns(panel, cycle)
     matrix, blocks = sparse.hstack([matrix, *parts], format="csr"), [*blocks, *timed]
     columns, start, ones = Columns(matrix), Regression.initial(blocks), np.ones(len(panel))
@@ -245,7 +245,8 @@ def regress_panel(
     )
     start = replace(start, coefficients=pooled * np.eye(1, matrix.shape[1])[0])
     level, change, pace = pooled * ones, 0.0, 1.0
-    rows = Measurements(panel, scale, offset, level, 1e-9 * ones, 1.0, 0.5 * bool(timed), ones)
+    transient = bool(timed) and not (panel.shared and single_trials(panel).all())
+    rows = Measurements(panel, scale, offset, level, 1e-9 * ones, 1.0, 0.5 * transient, ones)
     rows = remeasure(remeasure(rows, level), level)
     sample = np.flatnonzero(
         (lots_of(panel.names, 0)[panel.unit] + 0.618034 * panel.time) % 1 * len(panel) < SAMPLE
@@ -257,14 +258,14 @@ def regress_panel(
         last, change = change, np.log(wanted / rows.between)
         pace = pace / 2 if change * last < -0.3 * last**2 else min(1.3 * pace, 1)  # sparse counts overshoot
         rows = replace(rows, between=rows.between ** (1 - pace) * wanted**pace)
-        if timed:
+        if transient:
             rows = replace(rows, transient=transient_variance(rows, level, sample))
         moved = np.average((level - before) ** 2, weights=rows.weight) ** 0.5
         noise = bool(timed) * rows.weight.mean() ** -0.5
         falling = found.rows.transient > 5 * rows.transient > 1 / rows.weight.max()
         if moved < np.clip(noise / 50, SETTLED, 4 * SETTLED) and done >= 2 and not falling:
             break
-        rows = remeasure(rows, level, screen=bool(timed))
+        rows = remeasure(rows, level, screen=transient)
         if (1 - rows.trust).sum() > 3 + len(panel) / 100 and rows.scale.log_outlier > STRICT:
             strict = replace(scale, log_outlier=STRICT)
             rows = remeasure(replace(rows, scale=strict, transient=1.0, trust=ones), level)

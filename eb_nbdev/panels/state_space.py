@@ -21,7 +21,15 @@ from ..covariates.evidence import Regression
 from ..covariates.units import Units
 from ..fitting.fitted import Rates
 from .baselines import Baselines, RowEffects, join_baselines, row_effects
-from .cells import Totals, add_totals
+from eb_nbdev.panels.cells import (
+    Cells,
+    Totals,
+    add_totals,
+    overall_rate,
+    pool_cells,
+    row_posterior,
+    totals_in,
+)
 from eb_nbdev.panels.filter import (
     Filter,
     GaussianState,
@@ -270,58 +278,68 @@ def smoothed_rates(model: StateSpace, panel: Panel, others: GaussianState, offse
     return Blended(scale, prior, weighed.count, weighed.exposure)
 
 # %% ../../nbs/panels/state_space.ipynb #45b7e82e
-def with_last_rows(memory: FilteredStates, panel: Panel) -> FilteredStates:
-    """The memory with each unit's exposure and covariates brought up to its last row in the panel."""
+def with_last_rows(memory: FilteredStates, cells: Cells, baseline: Floats) -> FilteredStates:
+    """The memory with each unit's last exposure and covariates, and with the totals of rows at this `baseline`."""
+    rows, panel = cells.rows.panel, cells.pooled.panel
     last, size = panel.ends(last=True), len(panel.names)
     both = pd.concat([memory.covariates, panel.covariates], ignore_index=True)
     latest = both.iloc[np.where(last < 0, np.arange(size), size + last)].set_axis(memory.covariates.index)
-    return replace(
-        memory, exposure=np.where(last < 0, memory.exposure, panel.exposure[last]), covariates=latest
-    )
+    exposure = np.where(last < 0, memory.exposure, np.bincount(rows.cell, rows.exposure)[last])
+    totals = None if memory.totals is None else add_totals(memory.totals, rows, baseline)
+    return replace(memory, exposure=exposure, covariates=latest, totals=totals)
 
 
-def smooth(model: StateSpace, rows: RowEffects, offsets: Offsets) -> tuple[StateSpace, Rates]:
-    """The model after these rows, which change its memory; and their rates."""
-    panel, steps, offsets = rows.panel, [], offsets._replace(level=offsets.level.copy())
+def smooth(model: StateSpace, cells: Cells, offsets: Offsets) -> tuple[StateSpace, Rates]:
+    """The model after cells with these `offsets`, which change its memory; and the rates of their rows."""
+    rows, pooled = cells
+    panel, steps, offsets = pooled.panel, [], offsets._replace(level=offsets.level.copy())
     for time, at in panel.periods.items():
         if time > model.levels.times[-1]:
             model = with_period(model, panel, offsets.take(at), at)
         offsets.level[at] += model.levels.at(time)
         steps.append(model.filter().advance(panel, offsets, at))
-    posterior = smoothed_rates(model, panel, smoother(model.filter(), steps, panel, offsets), offsets)
-    rates = Rates(posterior, baseline_rates(model, rows, model.levels.at(panel.time)))
-    memory = with_last_rows(model.memory, panel)
-    if memory.totals is not None:
-        memory = replace(memory, totals=add_totals(memory.totals, panel, rates.baseline))
-    return replace(model, memory=memory), rates
+    posterior: Posterior = smoothed_rates(
+        model, panel, smoother(model.filter(), steps, panel, offsets), offsets
+    )
+    if rows.panel.shared:
+        cell, unit = rows.panel.cell, model.scale.unit
+        offset = unit * (rows.effect - pooled.effect[cell])
+        posterior = row_posterior(posterior, cell, offset, unit**2 * rows.row_variance, panel.family)
+    rates = Rates(posterior, baseline_rates(model, rows, model.levels.at(rows.panel.time)))
+    return replace(model, memory=with_last_rows(model.memory, cells, rates.baseline)), rates
 
 
 def filter_rows(model: StateSpace, panel: Panel) -> tuple[StateSpace, Rates]:
     """The model after more rows, and their rates."""
     model, rows = add_units(model, panel)
-    return smooth(model, rows, offsets_of(model, rows))
+    return smooth(model, cells := pool_cells(rows), offsets_of(model, cells.pooled))
 
 # %% ../../nbs/panels/state_space.ipynb #b071a907
 def latest_rates(model: StateSpace, panel: Panel, rates: Rates) -> tuple[Units, Rates]:
-    """A row for each unit in the last period, and its rate; `panel` and `rates` are those of the last `filter_rows`."""
+    """Each unit's sums in the last period, and its overall rate; `panel` and `rates` are those of the last `filter_rows`."""
     memory, panel, now = model.memory, renumber(panel, model.names), model.levels.times[-1]
     seen, unit = np.flatnonzero(panel.time == now), np.arange(len(model.names))
-    count, exposure = np.zeros((2, len(unit)))
-    count[panel.unit[seen]], exposure[panel.unit[seen]] = panel.count[seen], panel.exposure[seen]
+    totals = totals_in(panel.take(seen), rates.baseline[seen])
+    (count, exposure), (present, first) = totals[:2], np.unique(panel.unit[seen], return_index=True)
+    own = rates.posterior.take(seen[first])
+    if panel.shared:
+        cells = Totals._make(each[present] for each in totals)
+        own = overall_rate(own, rates.baseline[seen[first]], cells, panel.family)
     latest = Panel(model.names, unit, np.full(len(unit), now), count, exposure, memory.covariates)
     rows, absent, level = (
         row_effects(model.baselines, latest),
-        np.setdiff1d(unit, panel.unit[seen]),
+        np.setdiff1d(unit, present),
         model.levels.at(now),
     )
     offsets = offsets_of(model, rows).take(absent)
     offsets = offsets._replace(level=offsets.level + level)
     exposures = np.maximum(memory.exposure[absent], np.exp(model.usual_size))
     carried = emission(model.components, model.filter().at(absent, now), offsets, exposures)
-    both = join_rows([rates.posterior.mixtures(seen), model.scale.kernels(carried)])
-    order = np.argsort(np.append(panel.unit[seen], absent))
+    both = join_rows([own.mixtures(np.arange(len(present))), model.scale.kernels(carried)])
+    order = np.argsort(np.append(present, absent))
     units = units_for(count, exposure, panel.family, model.names)
-    return units, Rates(Given(take_rows(both, order)), baseline_rates(model, rows, level))
+    baseline = np.where(panel.shared & (exposure > 0), totals.baseline, baseline_rates(model, rows, level))
+    return units, Rates(Given(take_rows(both, order)), baseline)
 
 
 def new_unit_rates(model: StateSpace, baseline: float) -> Mixtures:
