@@ -118,6 +118,11 @@ class Ratios:
         """The units."""
         return self.traits.index
 
+    @property
+    def pooled(self) -> bool:
+        """Whether it has pooled unlike rows, so that it cannot give a unit's rows back."""
+        return self.within is not None
+
     @cached_property
     def units(self) -> Units:
         """One row a unit."""

@@ -17,6 +17,7 @@ from scipy import special
 
 from ..base.checks import Floats, Indices
 from ..covariates.consistency import check_array
+from ..covariates.effects import contrast
 from ..covariates.evidence import Regression
 from ..covariates.units import Units
 from ..fitting.fitted import Rates
@@ -58,6 +59,7 @@ class FilteredStates:
     exposure: Floats  # of its last row
     covariates: pd.DataFrame  # of its last row, under its name
     totals: Floats | None = None  # of all its rows; None in a file of version 2
+    pooled: bool = False  # whether a last row may only be the typical one of several in its period
 
     def __post_init__(self) -> None:
         size = len(self.covariates)
@@ -80,6 +82,7 @@ def join_states(parts: Sequence[FilteredStates]) -> FilteredStates:
         np.concatenate([part.exposure for part in parts]),
         pd.concat([part.covariates for part in parts]),
         np.hstack(totals) if len(totals) == len(parts) else None,
+        any(part.pooled for part in parts),
     )
 
 
@@ -139,6 +142,11 @@ class StateSpace:
     def graph(self) -> Graph | None:
         """The units' neighbours."""
         return self.baselines.graph
+
+    @property
+    def pooled(self) -> bool:
+        """Whether it has pooled rows, so that it cannot give a unit's last ones back."""
+        return self.memory.pooled
 
     @property
     def scale(self) -> Scale:
@@ -286,7 +294,9 @@ def with_last_rows(memory: FilteredStates, cells: Cells, baseline: Floats) -> Fi
     latest = both.iloc[np.where(last < 0, np.arange(size), size + last)].set_axis(memory.covariates.index)
     exposure = np.where(last < 0, memory.exposure, np.bincount(rows.cell, rows.exposure)[last])
     totals = None if memory.totals is None else add_totals(memory.totals, rows, baseline)
-    return replace(memory, exposure=exposure, covariates=latest, totals=totals)
+    return replace(
+        memory, exposure=exposure, covariates=latest, totals=totals, pooled=memory.pooled or rows.shared
+    )
 
 
 def smooth(model: StateSpace, cells: Cells, offsets: Offsets) -> tuple[StateSpace, Rates]:
@@ -304,7 +314,8 @@ def smooth(model: StateSpace, cells: Cells, offsets: Offsets) -> tuple[StateSpac
     if rows.panel.shared:
         cell, unit = rows.panel.cell, model.scale.unit
         offset = unit * (rows.effect - pooled.effect[cell])
-        posterior = row_posterior(posterior, cell, offset, unit**2 * rows.row_variance, panel.family)
+        error = contrast(model.baselines.regression, rows.matrix, model.baselines.usual)[1]
+        posterior = row_posterior(posterior, cell, offset, unit**2 * (error**2 + rows.outside), panel.family)
     rates = Rates(posterior, baseline_rates(model, rows, model.levels.at(rows.panel.time)))
     return replace(model, memory=with_last_rows(model.memory, cells, rates.baseline)), rates
 
