@@ -1,6 +1,5 @@
 """Several counts a unit: the joint fit of a matrix, and the methods in d dimensions."""
 
-import json
 import subprocess
 import sys
 
@@ -260,36 +259,6 @@ def test_a_saved_fit_gives_the_same_answers(towns, tmp_path, method):
     pd.testing.assert_frame_equal(eb.load_fit(path).apply(counts, years).mean, fit.mean)
     eb.save_fit(fit["fraud"], path)
     assert np.allclose(eb.load_fit(path).sd, fit.sd.fraud)
-
-
-def _places(value, path=()):
-    """The path to every field, and to the first entry of every list."""
-    items = (
-        value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
-    )
-    for key, item in items:
-        if key != "diagnostics":
-            yield (*path, key)
-            yield from _places(item, (*path, key))
-
-
-@quiet
-def test_a_damaged_file_is_an_error_and_never_a_traceback(towns, tmp_path):
-    path = tmp_path / "fit.json"
-    eb.save_fit(towns[3].apply(towns[0][:3]), path)
-    text = path.read_text()
-    for *parents, last in _places(json.loads(text)):
-        for value in (None, -1, "x", []):
-            holder = document = json.loads(text)
-            for key in parents:
-                holder = holder[key]
-            holder[last] = value
-            path.write_text(json.dumps(document))
-            try:
-                loaded = eb.load_fit(path)
-            except eb.InputError:
-                continue
-            assert np.isfinite(np.asarray(loaded.mean)).all(), (parents, last, value)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """`fit_panel` as a user meets it: its results, its bad input, saving, and Dask."""
 
-import json
 import warnings
 
 import numpy as np
@@ -249,29 +248,6 @@ def test_a_saved_fit_carries_on_without_its_rows(panel, tmp_path):
     np.testing.assert_allclose(theirs.total(), ours.total())
     with pytest.raises(eb.InputError, match="not its rows"):
         loaded.to_frame()
-
-
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [
-        ("state_space.components.persistence", 2),
-        ("state_space.memory.times", [0]),
-        ("state_space.levels", None),
-        ("baselines.shift", [0]),
-        ("latest.weight", []),
-    ],
-)
-def test_a_damaged_file_is_refused(panel, tmp_path, field, value):
-    eb.save_fit(panel, path := tmp_path / "fit.json")
-    document = json.loads(path.read_text())
-    *parents, name = field.split(".")
-    record = document["panel"]
-    for parent in parents:
-        record = record[parent]
-    record[name] = value
-    path.write_text(json.dumps(document))
-    with pytest.raises(eb.InputError, match="damaged"):
-        eb.load_fit(path)
 
 
 def test_an_update_follows_a_crash():

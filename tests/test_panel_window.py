@@ -1,6 +1,5 @@
 """Counts are forecast from a window of recent rows, however the fit was come by."""
 
-import json
 import pickle
 
 import numpy as np
@@ -9,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import eb_nbdev as eb
-from eb_nbdev.files import arrays
 from eb_nbdev.panels import fitting, result
 from eb_nbdev.panels.backtest import scores_of
 from eb_nbdev.panels.rows import panel_from
@@ -179,40 +177,3 @@ def test_a_dask_fit_forecasts_as_the_eager_one_does(panel, tmp_path):
     assert_same(lazy, panel)
     eb.save_fit(lazy, tmp_path / "fit.json")
     assert_same(eb.load_fit(tmp_path / "fit.json"), panel)
-
-
-@pytest.mark.parametrize(
-    ("field", "value"),
-    [
-        ("count", -1),
-        ("count", 0.5),
-        ("unit", 30),
-        ("unit", 1),
-        ("period", 16),
-        ("exposure", 0),
-        ("effect", 1e9),
-        ("effect", None),
-    ],
-)
-def test_a_damaged_window_is_refused(saved, tmp_path, field, value):
-    document = json.loads(saved.read_text())
-    document["panel"]["window"][field][0] = value
-    (path := tmp_path / "fit.json").write_text(json.dumps(document))
-    with pytest.raises(eb.InputError, match="damaged"):
-        eb.load_fit(path)
-
-
-def test_long_arrays_are_packed_exactly_and_checked(panel, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr(arrays, "LONG", 20)
-    eb.save_fit(panel, path := tmp_path / "fit.json")
-    text = path.read_text()
-    assert len(text) < 0.7 * len(saved.read_text())
-    assert_same(eb.load_fit(path), panel)
-    pd.testing.assert_frame_equal(eb.load_fit(path).latest.to_frame(), panel.latest.to_frame())
-    packed = json.loads(text)["panel"]["window"]["effect"]["packed"]
-    for change in {"packed": packed[:-8]}, {"packed": packed[::-1]}, {"shape": [3]}, {"shape": [10**12]}:
-        document = json.loads(text)
-        document["panel"]["window"]["effect"] |= change
-        path.write_text(json.dumps(document))
-        with pytest.raises(eb.InputError, match="damaged.*(garbled|past the limit)"):
-            eb.load_fit(path)

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from releases import panels, surface
+from releases import others, panels, surface
 
 import eb_nbdev as eb
 from eb_nbdev.panels.result import fitted_panel
@@ -112,6 +112,20 @@ def test_a_saved_panel_keeps_its_state(name):
     then, now = json.loads(path.read_text())["panel"]["history"], fitted_panel(eb.load_fit(path)).model
     assert_allclose(now.memory.states, then["memory"]["beliefs"])
     assert_allclose(now.baselines.shift, then["memory"]["shift"])
+
+
+def test_the_other_fits_of_version_2_open_and_can_be_saved_again(tmp_path):
+    eb.save_fit(opened := eb.load_fit(PANEL_FOLDER / "others.fit.json"), tmp_path / "fit.json")
+    for fits in (opened, eb.load_fit(tmp_path / "fit.json")):
+        for name, then in json.loads((PANEL_FOLDER / "others.json").read_text()).items():
+            assert_same(others.answers(fits[name]), then, EXACT)
+
+
+def test_a_saved_panel_may_name_its_units_by_floats(tmp_path):
+    document = json.loads((path := PANEL_FOLDER / "covariates.fit.json").read_text())
+    document["panel"]["names"] = [at + 0.5 for at in range(panels.UNITS)]
+    (tmp_path / "fit.json").write_text(json.dumps(document))
+    assert_allclose(eb.load_fit(tmp_path / "fit.json").latest.mean, eb.load_fit(path).latest.mean)
 
 
 @pytest.mark.parametrize("kind", RECORD["checkpoints"])

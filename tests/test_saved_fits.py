@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,11 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from releases import panels
 
 import eb_nbdev as eb
+from eb_nbdev.files import fits as saving
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 FROZEN = Path(__file__).parent / "fits" / "version_1.json"
+RELEASE = Path(__file__).parent / "releases" / "59b7e57"
 COUNTS = pd.Series([1, 9, 2, 30, 4, 1], pd.Index(["a", "é", "c", "d", "e", "f"], name="unit"))
 COVARIATES = {"z": [0.5, 1, 0, 2, 0, 1], "kind": list("pqpqqp")}
 MODELS = {
@@ -53,7 +57,6 @@ def test_without_rows_only_the_prior_is_kept(tmp_path):
     fit = eb.fit(COUNTS, **MODELS["covariates"])
     eb.save_fit(fit, tmp_path / "fit.json", rows=False)
     loaded = eb.load_fit(tmp_path / "fit.json")
-    assert json.loads((tmp_path / "fit.json").read_text())["fit"]["rows"] is None
     assert loaded.to_frame().empty and "learned from" in loaded._repr_html_()
     assert_allclose(loaded.apply(COUNTS, fit.exposure, covariates=COVARIATES).mean, fit.mean)
     with pytest.raises(eb.InputError, match="learns no prior"):
@@ -62,11 +65,11 @@ def test_without_rows_only_the_prior_is_kept(tmp_path):
 
 def test_groups_keep_their_keys_and_labels(tmp_path):
     frame = pd.DataFrame({"x": [1, 9, 2, 30], "a": ["p", "p", None, None], "b": 2024, "i": range(4)})
-    fits = eb.fit_groups(frame.set_index(["b", "i"], drop=False), count="x", by=["a", "b"], method="gamma")
-    eb.save_fit(fits, tmp_path / "fit.json")
+    groups = eb.fit_groups(frame.set_index(["b", "i"], drop=False), count="x", by=["a", "b"], method="gamma")
+    eb.save_fit(groups, tmp_path / "fit.json")
     loaded = eb.load_fit(tmp_path / "fit.json")
     assert list(loaded) == [("p", 2024), (None, 2024)]
-    pd.testing.assert_series_equal(loaded[None, 2024].mean, fits[None, 2024].mean)
+    pd.testing.assert_series_equal(loaded[None, 2024].mean, groups[None, 2024].mean)
 
 
 def test_version_1_still_opens():
@@ -119,6 +122,15 @@ def test_a_padded_file_is_refused_unread(tmp_path):
         eb.load_fit(path)
 
 
+def test_a_fit_that_was_saved_opens_at_any_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(saving, "SAVED_FIT", saving.SAVED_FIT._replace(most=1000))
+    eb.save_fit(fit := fitted("covariates"), path := tmp_path / "fit.json")
+    assert path.stat().st_size > 1000
+    assert_allclose(eb.load_fit(path).mean, fit.mean)
+    with pytest.raises(eb.InputError, match="limit of 1,000 bytes"):
+        eb.load_fit(FROZEN)
+
+
 EDITS = [None, 0, -1, 0.5, 7, 1e300, 10**400, True, "", "x", [], [0], [[1]], ["x"], {}, {"x": 1}, "delete"]
 
 
@@ -151,10 +163,10 @@ HISTORY = pd.DataFrame(
         "z": np.arange(24) % 5,
     }
 )
-PAST, NEXT = HISTORY[:18], HISTORY[18:]
+NEXT = panels.table().query("year == 2020")
 OTHERS = {
     "panel": lambda: eb.fit_panel(
-        PAST,
+        HISTORY,
         count="x",
         unit="unit",
         period="year",
@@ -166,7 +178,7 @@ OTHERS = {
 
 
 def use(fit, model):
-    traits = COVARIATES if model == "covariates" else None
+    traits = COVARIATES | {"age": range(30, 36)} if model == "covariates" else None
     uses = {
         "panel": [
             lambda: fit.latest.mean,
@@ -174,7 +186,7 @@ def use(fit, model):
             lambda: fit.update(NEXT).latest.mean,
             lambda: len(fit.summary()),
         ],
-        "joint": [lambda: fit.mean, lambda: fit.apply(HISTORY[["x", "z"]]).mean],
+        "joint": [lambda: fit.mean, lambda: fit.apply([[1, 2], [9, 30]]).mean],
     }
     ordinary = [
         lambda: fit.to_frame().iloc[:, 0],
@@ -189,14 +201,14 @@ def use(fit, model):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("model", [*MODELS, *OTHERS, "version 1"])
-def test_any_edit_gives_a_result_or_an_input_error(tmp_path, model):
+@pytest.mark.parametrize("model", ["version 1", "covariates", "joint", "panel"])
+def test_any_edit_of_an_earlier_version_gives_a_result_or_an_input_error(tmp_path, model):
     path, failures = tmp_path / "fit.json", []
-    if model == "version 1":
-        document, model = json.loads(FROZEN.read_text()), "covariates"
-        path.write_text(json.dumps({"fit": document.pop("groups")[4]["fit"], **document}))
-    else:
-        eb.save_fit(OTHERS[model]() if model in OTHERS else fitted(model), path)
+    file = RELEASE / ("covariates.fit.json" if model == "panel" else "others.fit.json")
+    document = json.loads((FROZEN if model == "version 1" else file).read_text())
+    model = model.replace("version 1", "covariates")
+    document |= next((group for group in document.pop("groups", []) if group["key"] == model), {})
+    path.write_text(json.dumps(document))
     for edit in edited(path, 25):
         try:
             with suppress(eb.InputError):
@@ -204,3 +216,49 @@ def test_any_edit_gives_a_result_or_an_input_error(tmp_path, model):
         except Exception as error:
             failures.append(f"{edit}: {error!r:.100}")
     assert not failures, "\n".join(failures)
+
+
+@pytest.mark.parametrize("model", ["default", "covariates", *OTHERS])
+def test_any_edit_of_this_version_is_refused(tmp_path, model):
+    eb.save_fit(OTHERS[model]() if model in OTHERS else fitted(model), path := tmp_path / "fit.json")
+    original = json.dumps(json.loads(path.read_text()))
+    for _ in edited(path, 25):
+        if path.read_text() != original:
+            with pytest.raises(eb.InputError, match="damaged|not a saved fit|Upgrade"):
+                eb.load_fit(path)
+    path.write_text(json.dumps(json.loads(original), indent=2))
+    assert type(eb.load_fit(path)) in (eb.Fit, eb.PanelFit, eb.JointFit)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "message"),
+    [
+        ("known.model.components.persistence", 2, "impossible number among its persistences"),
+        ("known.model.components.lasting", "x", "Expected `float.*components.lasting"),
+        ("known.model.levels", None, "Expected `object`.*levels"),
+        ("known.model.levels.@", "design", "Invalid value 'design'"),
+        ("known.model.memory.times.shape", [2, 3], "wrong number of units' times"),
+        ("known.latest.rates.posterior.weight.values", {"@": "block", "number": 99}, "out of range"),
+        ("calendar.colour", "red", "unknown field `colour`"),
+        ("roles.unit", {"@": "os.system"}, "os.system"),
+    ],
+)
+def test_a_wrong_record_is_refused_though_its_checksum_is_right(tmp_path, field, value, message):
+    eb.save_fit(OTHERS["panel"](), path := tmp_path / "fit.json")
+    document, (*parents, name) = json.loads(path.read_text()), field.split(".")
+    record = document["content"]["fit"]["fitted"]
+    for parent in parents:
+        record = record[parent]
+    record[name] = value
+    content = json.dumps(document["content"], separators=(",", ":")).encode()
+    path.write_text(json.dumps(document | {"bytes": len(content), "checksum": zlib.crc32(content)}))
+    with pytest.raises(eb.InputError, match=f"damaged.*{message}"):
+        eb.load_fit(path)
+
+
+def test_blocks_are_not_unpacked_past_the_limit(tmp_path, monkeypatch):
+    eb.save_fit(eb.fit(np.arange(100_000) % 2, method="gamma"), path := tmp_path / "fit.json")
+    monkeypatch.setattr(saving, "UNPACKED", saving.UNPACKED._replace(most=1000))
+    monkeypatch.setattr(saving, "MOST_PACKED", 0)
+    with pytest.raises(eb.InputError, match="limit of 1,000 bytes when unpacked"):
+        eb.load_fit(path)

@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['Limits', 'MOST_VARIANCE', 'HIGHEST_LEVEL', 'SUREST', 'ENOUGH_FOR_SPREAD', 'FEW_LEVELS', 'MISSED', 'limits_of',
-           'winsorise', 'lift_of', 'Rows', 'rate_of', 'Baselines', 'baselines_record', 'restore_baselines',
-           'learn_spreading', 'learn_baselines', 'eventless', 'outcomes', 'regression_notices']
+           'winsorise', 'lift_of', 'Rows', 'rate_of', 'Baselines', 'learn_spreading', 'learn_baselines', 'eventless',
+           'outcomes', 'regression_notices']
 
 # %% ../../nbs/covariates/baselines.ipynb #e1a41d7d
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -26,8 +25,6 @@ from eb_nbdev.covariates.design import (
     Design,
     checked_columns,
     design_of,
-    design_record,
-    restore_design,
     some,
 )
 from .elimination import spans
@@ -153,20 +150,6 @@ class Baselines:
             sums = np.bincount(pd.factorize(frame[each.name][unseen])[0], (frequency * pull)[unseen])
             together -= covariance.diagonal[column] * (sums.sum() ** 2 - sums @ sums)
         return max(float(together - frequency * pull**2 @ covariance.of(matrix)), 0.0)
-
-# %% ../../nbs/covariates/baselines.ipynb #a3ef026b
-def baselines_record(baselines: Baselines) -> dict[str, Any]:
-    """Baselines as plain types and arrays."""
-    parts = {"design": design_record(baselines.design), "regression": baselines.regression.record()}
-    return parts | {"lift": baselines.lift, "spreading": baselines.spreading, "limits": baselines.limits}
-
-
-def restore_baselines(record: Mapping[str, Any]) -> Baselines:
-    """The baselines that `baselines_record` described."""
-    design, regression = restore_design(record["design"]), Regression.restore(record["regression"])
-    lift, spreading = (np.array(record[name], float) for name in ("lift", "spreading"))
-    limits = record["limits"] and (float(record["limits"][0]), float(record["limits"][1]))
-    return Baselines(design, regression, lift, spreading, limits)
 
 # %% ../../nbs/covariates/baselines.ipynb #5386af14
 ENOUGH_FOR_SPREAD = 30_000

@@ -6,7 +6,7 @@
 __all__ = ['REDUNDANT', 'KNOTS', 'FEWEST_VALUES', 'GREATEST', 'FARTHEST', 'HANDFUL', 'SHOWN', 'is_category', 'numbers_in',
            'column_of', 'level_name', 'Category', 'triangle_of', 'whitening', 'splines', 'Curve', 'curve_of', 'beyond',
            'level_off', 'Design', 'checked_columns', 'all_entries', 'some', 'unseen_notice', 'range_notice',
-           'typical_values', 'design_of', 'design_record', 'restore_design']
+           'typical_values', 'design_of']
 
 # %% ../../nbs/covariates/design.ipynb #5c869f44
 from collections.abc import Mapping
@@ -363,30 +363,3 @@ def design_of(frame: pd.DataFrame, frequency: Floats | None = None, *, curves: b
     bent = [curve_of(name, seen[name], share) for name in kept if curves]
     typical = {name: typical_values(seen[name], share) for name in kept}
     return Design(needs, centre, whiten, [curve for curve in bent if curve], categories, typical)
-
-# %% ../../nbs/covariates/design.ipynb #05258563
-def design_record(design: Design) -> dict[str, Any]:
-    """A design as plain types and arrays."""
-    levels = {each.name: each.levels for each in design.categories}
-    return {
-        "levels": [[name, levels.get(name)] for name in design.needs],
-        "centre": design.centre,
-        "whiten": design.whiten,
-        "curves": [[curve.name, curve.knots, curve.mix] for curve in design.curves],
-        "typical": [[name, values] for name, values in design.typical.items()],
-    }
-
-
-def restore_design(record: Mapping[str, Any]) -> Design:
-    """The design that `design_record` described."""
-    needs = {str(name): levels is not None for name, levels in record["levels"]}
-    categories = [
-        Category(str(n), list(map(str, levels))) for n, levels in record["levels"] if levels is not None
-    ]
-    curves = [
-        Curve(str(n), np.array(knots, float), np.array(mix, float)) for n, knots, mix in record["curves"]
-    ]
-    centre = np.array(record["centre"], float).reshape(len(needs) - len(categories))
-    whiten = np.array(record["whiten"], float).reshape(len(centre), -1 if len(centre) else 0)
-    typical = {str(name): np.array(values, float) for name, values in record["typical"]}
-    return Design(needs, centre, whiten, curves, categories, typical)

@@ -8,9 +8,9 @@ __all__ = ['STEP', 'MOST_LEVERAGE', 'FEW_DRAWS', 'MANY_DRAWS', 'MOST_STEPS', 'SE
            'by_block', 'Quadratic', 'Problem', 'first_guess', 'joint_slope', 'newton_step', 'regress']
 
 # %% ../../nbs/covariates/evidence.ipynb #9904798a
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -140,25 +140,6 @@ class Regression:
     def predict(self, matrix: sparse.csr_array) -> tuple[Floats, Floats]:
         """The mean and the variance of each row's level."""
         return matrix @ self.coefficients, self.covariance.of(matrix)
-
-    def record(self) -> dict[str, Any]:
-        """This regression as plain types and arrays. A free block's variance is None."""
-        blocks = [[n, v if v < np.inf else None, self.effective[n]] for n, v in self.variances.items()]
-        arrays = {
-            "coefficients": self.coefficients,
-            "own": self.covariance.own,
-            "shared": self.covariance.shared,
-        }
-        return arrays | {"blocks": blocks, "spread": self.spread}
-
-    @classmethod
-    def restore(cls, record: Mapping[str, Any]) -> Self:
-        """The regression that `record` describes."""
-        beta, own, shared = (np.array(record[name], float) for name in ("coefficients", "own", "shared"))
-        variances = {str(name): np.inf if v is None else float(v) for name, v, _ in record["blocks"]}
-        effective = {str(name): float(number) for name, _, number in record["blocks"]}
-        covariance = Covariance(own.reshape(len(beta)), shared.reshape(len(beta), -1))
-        return cls(beta, covariance, variances, effective, float(record["spread"]))
 
 # %% ../../nbs/covariates/evidence.ipynb #5649a852
 MOST_LEVERAGE = 0.99  # a row that alone settles its level would otherwise divide by zero

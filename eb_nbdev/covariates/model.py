@@ -6,9 +6,9 @@
 __all__ = ['FOREIGN', 'is_foreign', 'NoPriorError', 'with_exposure', 'Model', 'Alike']
 
 # %% ../../nbs/covariates/model.ipynb #4a704fc0
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -65,7 +65,6 @@ class Model:
     pooled_rate: float  # of the standardised units that it was learned from
     exposed: bool | None = None  # whether they had exposures; None if that is not known
     relative: ClassVar[bool] = False
-    kind: ClassVar[str] = "alike"  # its name in a saved fit
 
     def __post_init__(self) -> None:
         if not np.isfinite(self.pooled_rate):
@@ -168,15 +167,6 @@ class Model:
     def shared_variance(self, units: Units, exposure: Floats) -> float:
         """What errors that the rows share, besides the prior's level, add to the variance of their total."""
         return 0.0
-
-    def record(self) -> dict[str, Any]:
-        """What a saved fit must hold besides the estimate, in numbers, text, lists and dictionaries."""
-        return {}
-
-    @classmethod
-    def restore(cls, record: Mapping[str, Any], **fields: Any) -> Self:
-        """The model, from its `record` and the fields that every model has."""
-        return cls(**fields)
 
 # %% ../../nbs/covariates/model.ipynb #5a236bb9
 class Alike:

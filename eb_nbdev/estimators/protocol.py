@@ -43,6 +43,8 @@ class Estimate:
     def __post_init__(self) -> None:
         if (self.prior is None) == (self.mean is None):
             raise InputError("An estimate needs either a prior or a mean, and not both")
+        if self.mean is not None:
+            object.__setattr__(self, "mean", np.asarray(self.mean))
 
 # %% ../../nbs/estimators/protocol.ipynb #37c85526
 @runtime_checkable

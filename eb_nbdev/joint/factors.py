@@ -8,7 +8,7 @@ __all__ = ['SWEEPS', 'VARIANCES', 'MOST_TRAITS', 'STEPS', 'DAMPING', 'STRIDE', '
 # %% ../../nbs/joint/factors.ipynb #eb981c3b
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -112,7 +112,7 @@ class Factors:
     level: Floats
     loadings: Floats
     own: Floats
-    kind: ClassVar[str] = "factors"  # its name in a saved fit
+    kind: ClassVar[str] = "factors"
 
     def __post_init__(self) -> None:
         level, loadings, own = self.level, self.loadings, self.own
@@ -138,10 +138,6 @@ class Factors:
         logs = self.loadings @ self.loadings.T + np.diag(self.own)
         means = np.exp(self.level + logs.diagonal() / 2)
         return np.asarray(np.outer(means, means) * np.expm1(logs))
-
-    def record(self) -> dict[str, Any]:
-        """The arguments that would make it again."""
-        return {"level": self.level, "loadings": self.loadings, "own": self.own}
 
 # %% ../../nbs/joint/factors.ipynb #7ae0d985
 VARIANCES = (1e-10, 10.0)  # from what counts of 1e10 can resolve, to rates that span six powers of ten

@@ -9,7 +9,7 @@ __all__ = ['IMPOSSIBLE', 'KEPT', 'Posteriors', 'normalise', 'JointPrior', 'poste
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -101,7 +101,7 @@ class JointPrior:
     weights: Floats
     means: Floats
     dispersions: Floats
-    kind: ClassVar[str] = "kernels"  # its name in a saved fit
+    kind: ClassVar[str] = "kernels"
 
     def __init__(self, *, weights: ArrayLike, means: ArrayLike, dispersions: ArrayLike = 0.0) -> None:
         vars(self).update(weights=weights, means=means, dispersions=dispersions)
@@ -174,10 +174,6 @@ class JointPrior:
         generator = np.random.default_rng(rng)
         pick = generator.choice(len(self.weights), n, p=self.weights)
         return POISSON.draw(self.means[pick], self.dispersions[pick], generator)
-
-    def record(self) -> dict[str, Any]:
-        """The arguments that would make it again."""
-        return {"weights": self.weights, "means": self.means, "dispersions": self.dispersions}
 
 
 def posterior_means(prior: JointPrior, vectors: Vectors) -> Floats:
