@@ -44,10 +44,14 @@ WORLDS = {
 CYCLE = 12
 
 
-def simulate(world: World, periods: int, units: int, share: float, rng: np.random.Generator) -> tuple[Any, Any]:
+def simulate(
+    world: World, periods: int, units: int, share: float, rng: np.random.Generator
+) -> tuple[Any, Any]:
     """Counts (periods, units), and which of them are in an outbreak, as about this `share` are."""
     time, size = np.arange(periods)[:, None], (periods, units)
-    moves = world.season * np.sqrt(2) * np.sin(2 * np.pi * time / CYCLE) + rng.normal(0, world.drift, size).cumsum(0)
+    moves = world.season * np.sqrt(2) * np.sin(2 * np.pi * time / CYCLE) + rng.normal(
+        0, world.drift, size
+    ).cumsum(0)
     mean = world.mean * rng.gamma(4, 1 / 4, units) * np.exp(moves + rng.normal(0, world.common, (periods, 1)))
     noise = rng.gamma(world.cell**-2, world.cell**2, size) if world.cell else 1
     starts = rng.random((periods + 2, units)) < share / 3
@@ -59,18 +63,25 @@ def simulate(world: World, periods: int, units: int, share: float, rng: np.rando
 def last_alerts(count: Any, periods: int, season: int, fdr: float = 0.1) -> tuple[Floats, Any]:
     """The p-values and the flags of the last `periods` of some counts, each judged from those before it."""
     time, unit = np.divmod(np.arange(count.size), count.shape[1])
-    table, later = pd.DataFrame({"count": count.ravel(), "unit": unit, "time": time}), time >= len(count) - periods
+    table, later = (
+        pd.DataFrame({"count": count.ravel(), "unit": unit, "time": time}),
+        time >= len(count) - periods,
+    )
     fit = fit_panel(table[~later], count="count", unit="unit", period="time", season=season, progress=False)
     found, _ = alerts_of(fitted_panel(fit), table[later], fdr, False)
     return found.p_value.to_numpy().reshape(periods, -1), found.flagged.to_numpy().reshape(periods, -1)
 
 
-def list_scores(world: World, share: float, lists: int, rng: np.random.Generator, units: int = 100) -> pd.DataFrame:
+def list_scores(
+    world: World, share: float, lists: int, rng: np.random.Generator, units: int = 100
+) -> pd.DataFrame:
     """For each of some periods' lists: the share of it that is `false`, and the share of the outbreaks `found`."""
     count, outbreak = simulate(world, 3 * CYCLE + lists, units, share, rng)
     flagged, outbreak = last_alerts(count, lists, CYCLE * bool(world.season))[1], outbreak[-lists:]
     false = (flagged & ~outbreak).sum(axis=1) / np.maximum(flagged.sum(axis=1), 1)
-    return pd.DataFrame({"false": false, "found": pd.DataFrame(flagged).where(outbreak).astype(float).mean(axis=1)})
+    return pd.DataFrame(
+        {"false": false, "found": pd.DataFrame(flagged).where(outbreak).astype(float).mean(axis=1)}
+    )
 
 # %% ../../../nbs/studies/benchmarks/outbreaks.ipynb #7e07cfc2
 APART, LONGEST = 26, 6  # weeks
@@ -81,7 +92,9 @@ def add_outbreaks(count: Any, rng: np.random.Generator) -> tuple[Any, Indices]:
     steps = pd.DataFrame(count).diff() ** 2 / 2
     sd = np.sqrt(steps.rolling(13, center=True, min_periods=1).mean().to_numpy()).clip(1)
     count, number = count.copy(), np.zeros(count.shape, np.intp)
-    places = [(first, unit) for first in range(len(count) - APART, -1, -APART) for unit in range(count.shape[1])]
+    places = [
+        (first, unit) for first in range(len(count) - APART, -1, -APART) for unit in range(count.shape[1])
+    ]
     for at, (first, unit) in enumerate(places, 1):
         start = first + rng.integers(APART - LONGEST + 1)
         delays = rng.lognormal(0, 0.5, rng.poisson(rng.uniform(2, 10) * sd[start, unit]))
