@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['JUMPS', 'FAR_OUT', 'TOTAL_LEVEL', 'RARE', 'NO_EXPOSURE', 'p_values', 'attainable', 'false_alarms', 'step_up',
-           'shift_by', 'common_shift', 'general_change', 'change_notice', 'without_rare_parts', 'judge_period',
-           'options_for', 'last_rows', 'split_last', 'after_period', 'alerts_of']
+           'shift_by', 'common_shift', 'total_interval', 'general_change', 'change_notice', 'without_rare_parts',
+           'judge_period', 'options_for', 'refit', 'calm_state', 'last_rows', 'split_last', 'after_period', 'alerts_of']
 
 # %% ../../nbs/panels/alerts.ipynb #b85ae194
 from dataclasses import replace
@@ -13,13 +13,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import optimize
+from scipy import optimize, special
 
-from ..base.checks import Floats, check_probability
+from ..base.checks import Floats, check_probability, tails
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..estimators.methods import estimator_for
+from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
+from ..fitting.totals import errors_of, shared_variance
 from .baselines import row_effects
 from eb_nbdev.panels.fitting import (
     FittedPanel,
@@ -32,7 +34,7 @@ from eb_nbdev.panels.fitting import (
 )
 from .learning import Options
 from .neighbours import pairs_among
-from .outbreaks import FEWEST, without_outbreaks
+from .outbreaks import FEWEST, outbreak_rows, without_outbreaks
 from .periods import period_name
 from .rows import Panel, panel_from, places_in
 from .state_space import StateSpace
@@ -47,13 +49,13 @@ JUMPS = 24  # counts beyond the mean whose p-values are listed; any others are t
 def p_values(rates: Posterior, count: Floats, exposure: Floats, below: bool) -> Floats:
     """The probability of each count or more; or, if `below`, of that count or fewer."""
 
-    def tails(each: Mixtures, count: Floats, exposure: Floats) -> Floats:
+    def beyond(each: Mixtures, count: Floats, exposure: Floats) -> Floats:
         edge, kernels = count + (below and each.family.whole), (each.location, each.dispersion)
         return each.average(
             each.family.count_tail(each.spread(edge), each.spread(exposure), *kernels, upper=not below)
         )
 
-    return rates.ask(tails, count, exposure).clip(0, 1)
+    return rates.ask(beyond, count, exposure).clip(0, 1)
 
 
 def attainable(rates: Posterior, exposure: Floats, below: bool) -> Floats:
@@ -108,14 +110,27 @@ def common_shift(rates: Posterior, rows: Panel, below: bool) -> float:
     return float(sign * size)
 
 
-def general_change(forecast: Prediction, rates: Posterior, rows: Panel, below: bool) -> float:
+def total_interval(fitted: Fitted, exposure: Floats) -> tuple[float, float]:
+    """The interval of the counts' sum; for effects, of the estimates' sum, weighted by their precisions."""
+    if fitted.units.table.family.whole:
+        total = Prediction(fitted, exposure).total(TOTAL_LEVEL)
+        return total.lower, total.upper
+    (shared,) = shared_variance(
+        errors_of(fitted, exposure), np.ones(len(exposure)), np.zeros(len(exposure), int)
+    )
+    sd = np.sqrt(shared + np.sum(exposure + (exposure * fitted.posterior.sd) ** 2))
+    lower, upper = fitted.mean @ exposure + sd * special.ndtri(tails(TOTAL_LEVEL))
+    return lower, upper
+
+
+def general_change(fitted: Fitted, rates: Posterior, rows: Panel, below: bool) -> float:
     """The common shift, if it is more than the forecast of the total allows; otherwise 0."""
     if len(rows) < FEWEST:
         return 0.0
-    total, weight = forecast.total(TOTAL_LEVEL), 1 if rows.family.whole else 1 / rows.exposure
+    lower, upper = total_interval(fitted, rows.exposure)
 
     def outside(count: Floats) -> bool:
-        return bool(np.sum(weight * count) < total.lower if below else np.sum(weight * count) > total.upper)
+        return bool(count.sum() < lower if below else count.sum() > upper)
 
     offset = common_shift(rates, rows, below) if outside(rows.count) else 0.0
     return offset * outside(shift_by(rates, offset).mean * rows.exposure)
@@ -155,7 +170,7 @@ def judge_period(
     forecast, notices = Prediction(fitted, exposure), []
     mixtures = fitted.posterior.mixtures(np.arange(len(rows)))
     rates: Posterior = Given(without_rare_parts(mixtures) if calm else mixtures)
-    if offset := general_change(forecast, rates, rows, below):
+    if offset := general_change(fitted, rates, rows, below):
         notices.append(change_notice(rates, offset, rows, period_name(frame[fit.roles.period].iloc[0])))
         rates = shift_by(rates, offset)
     p = p_values(rates, rows.count, exposure, below)
@@ -167,6 +182,23 @@ def judge_period(
 def options_for(fit: FittedPanel) -> Options:
     """The options that it was fitted with, or the defaults if it was loaded."""
     return fit.options or Options(estimator_for("auto"))
+
+
+def refit(fit: FittedPanel, frame: pd.DataFrame) -> FittedPanel:
+    """The fit of some of its own rows."""
+    pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit])
+    return learn_panel(frame, fit.roles, pairs, options_for(fit), fit.calendar)
+
+
+def calm_state(fit: FittedPanel) -> FittedPanel:
+    """A fit of proportions or effects, made again without its outbreaks if it still has its rows."""
+    if fit.window is not None or fit.baselines is None or fit.calendar is None or fit.frame is None:
+        return fit
+    panel, rows = panel_from(fit.frame, fit.roles, fit.calendar), fit.estimates().rows
+    if rows is None or panel.time.min() > fit.periods.index[0]:
+        return fit
+    found = outbreak_rows(panel, rows.baseline, fit.calendar.cycle)
+    return refit(fit, fit.frame[~found]) if found.any() else fit
 
 
 def last_rows(fit: FittedPanel) -> pd.DataFrame:
@@ -190,9 +222,8 @@ def split_last(fit: FittedPanel) -> tuple[FittedPanel, pd.DataFrame, list[Notice
             "Alerts compare a period with those before it, and this fit has only one. Pass later `rows`"
         )
     if frame is not None and times.min() == fit.periods.index[0]:
-        past = frame[times < (last := times[panel.exposure > 0].max())]
-        pairs = None if fit.pairs is None else pairs_among(fit.pairs, past[roles.unit])
-        return learn_panel(past, roles, pairs, options_for(fit), fit.calendar), frame[times == last], []
+        last = times[panel.exposure > 0].max()
+        return refit(fit, frame[times < last]), frame[times == last], []
     if window is None:
         raise InputError(
             "This fit was loaded or updated, and keeps no earlier rows to judge its last period by. "
@@ -243,7 +274,7 @@ def alerts_of(
         fit, rows, notices = split_last(fit)
     panel, frame = later_rows(fit, rows, fit.roles), rows[fit.roles.needed].reset_index(drop=True)
     notices += later_notices(fit, panel)
-    exposed = panel.exposure > 0
+    fit, exposed = calm_state(fit), panel.exposure > 0
     periods = [frame.iloc[at[exposed[at]]] for at in panel.periods.values() if exposed[at].any()]
     parts = [] if exposed.all() else [pd.DataFrame(NO_EXPOSURE, frame.index[~exposed])]
     for number, period in enumerate(periods, 1):

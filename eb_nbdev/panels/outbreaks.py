@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['STRETCH', 'FEWEST', 'RAISED', 'STRIKING', 'ROUNDS', 'Layout', 'sums_by', 'medians_by', 'near_medians',
-           'deviance_residuals', 'striking_runs', 'unit_outbreaks', 'without_outbreaks']
+           'deviance_residuals', 'striking_runs', 'unit_outbreaks', 'without_outbreaks', 'outbreak_rows']
 
 # %% ../../nbs/panels/outbreaks.ipynb #58d3496a
 from typing import Any
@@ -14,6 +14,7 @@ import pandas as pd
 from scipy import special
 
 from ..base.checks import Floats, Indices
+from .rows import Panel
 from .window import Window
 
 # %% ../../nbs/panels/outbreaks.ipynb #10125941
@@ -118,3 +119,14 @@ def without_outbreaks(window: Window) -> Window:
         pd.RangeIndex(1), np.zeros(len(times), np.intp), times, count, usual, 0 * times, window.season
     )
     return window.take(~unit_outbreaks(totals)[period])
+
+# %% ../../nbs/panels/outbreaks.ipynb #27e7e649
+def outbreak_rows(panel: Panel, baseline: Floats, season: float) -> Any:
+    """Which rows of any family, whose rates have these baselines, are in an outbreak or a dip of their own unit."""
+    found, rows = np.zeros(len(panel), bool), panel.take(seen := panel.exposure > 0)
+    distance = rows.family.ruler(rows.count / rows.exposure) - rows.family.ruler(baseline[seen])
+    count = rows.exposure * (10 * np.max(np.abs(distance) + rows.exposure**-0.5) + distance / 2) ** 2
+    found[seen] = unit_outbreaks(
+        Window(rows.names, rows.unit, rows.time, count, rows.exposure, 0 * count, season)
+    )
+    return found
