@@ -83,8 +83,9 @@ def test_it_opens_with_the_findings_and_names_every_group_s_leader(towns, full):
         and "The predicted total is" in opening
         and "are flagged as" in opening
     )
-    assert "Large and small units differ in their rates" in rest and "In region 0" not in page.text
-    assert not any(jargon in page.text for jargon in ("z = ", "guard", "e-0", "0.0000", "row "))
+    plain, _, technical = page.text.rpartition("Technical checks")
+    assert "Large and small units differ in their rates" in rest and "z = " in technical
+    assert not any(jargon in plain for jargon in ("z = ", "guard", "e-0", "0.0000", "row ", "In region 0"))
     assert {f"#group-{number}" for number in range(12)} <= set(page.values("href"))
     assert {link[1:] for link in page.values("href")} <= set(page.values("id"))
 
@@ -110,7 +111,10 @@ def test_nothing_overflows(browser, full, media, width):
     edges = "Math.max(...[...document.body.querySelectorAll('*')].map(each => each.getBoundingClientRect().right))"
     assert page.evaluate(edges) <= width and page.evaluate("document.documentElement.scrollWidth") <= width
     headings = page.locator("table").first.locator("th > span").all_text_contents()
-    assert headings[:2] == ["town", "estimated rate"] and len(set(headings)) == len(headings) == 10
+    assert (
+        headings[:2] == ["town", "estimated rate per 100,000 people"]
+        and len(set(headings)) == len(headings) == 11
+    )
     name, answer = (page.locator("td").nth(at).bounding_box() for at in (0, 1))
     assert name["y"] == answer["y"] and name["x"] < answer["x"]
 
@@ -133,7 +137,7 @@ def test_it_is_self_contained_and_text_stays_text(cli):
     assert not page.tags & {"em", "script", "link"} and page.text.count(text) > 20
     assert all(value.startswith(("data:", "#")) for value in page.values("src") + page.values("href"))
     for words in (
-        "chance of being above 0.500",
+        "chance of being above 0.5",
         "The predicted total",
         "The highest rates",
         "predicted the column later",
@@ -146,7 +150,7 @@ def test_it_is_self_contained_and_text_stays_text(cli):
 @pytest.mark.parametrize(
     ("content", "flags", "pictures", "words"),
     [
-        ("x\n3\n", "", 4, "nothing to pool"),
+        ("x\n3\n", "", 4, "no others to learn from"),
         ("x\n0\n0\n0\n", "--method npmle", 4, "no width"),
         (
             "x\n1\n5\nNA\n9\n",
@@ -198,7 +202,7 @@ def test_a_panel_lists_each_unit_once_and_shapes_make_a_map(tmp_path):
     eb.report(frame, tmp_path / "r.html", count="x", unit="area", period="year", top=100)
     page, panel = Page(tmp_path / "r.html"), eb.fit_panel(frame, count="x", unit="area", period="year")
     assert page.values("data-name").count("area") == 30 and "The map" in page.values("alt")
-    assert panel.summary()[0] in page.text and "forecast the last periods" in page.text
+    assert panel.summary()[1] in page.text and "forecast the last periods" in page.text
     eb.report(panel.latest, tmp_path / "latest.html")
     leader = f"The highest estimate is for {panel.latest.mean.idxmax()}:"
     assert leader in page.text and leader in Page(tmp_path / "latest.html").text

@@ -13,6 +13,11 @@ import pandas as pd
 
 from ..base.display import readable
 from ..base.errors import InputError
+from ..fitting.result import inside
+from ..panels.result import fitted_panel, season_sentences
+from ..panels.state_space import StateSpace
+from ..panels.summary import about_covariates, about_differences
+from .findings import PLAINLY, notices_of
 from .page import Cell, Section
 from .sheet import Sheet
 from ..tables.comparison import compare_frame, verdict
@@ -50,6 +55,30 @@ def _statistic(sheet: Sheet, key: str) -> str:
     worst = max(values, key=lambda at: abs(values[at]))
     return f"{values[worst]:.1f}" + (f" at the most, in {sheet.group(worst)}" if len(values) > 1 else "")
 
+# %% ../../nbs/show/checks.ipynb #26c74b48
+def _model(sheet: Sheet) -> list[tuple[str, str, str]]:
+    """What the findings leave out, of a table that is one group."""
+    group, found = sheet.done.groups[0], []
+    panel = group.panel and fitted_panel(group.panel)
+    if panel and isinstance(panel.model, StateSpace):
+        lasts = " ".join(about_differences(panel, panel.model))
+        found += [
+            (
+                "The season",
+                " ".join(season_sentences(panel)),
+                "A season is a pattern that repeats, as over a year.",
+            ),
+            (
+                "How much lasts?",
+                lasts,
+                "These are a state-space model's standard deviation and shares of variance.",
+            ),
+        ]
+    if sheet.family.bounds[1] == 1:
+        odds = " ".join(about_covariates(panel) if panel else inside(group.fit).model.findings)
+        found.append(("The covariates, as odds", odds, "The odds are the successes for each failure."))
+    return found
+
 # %% ../../nbs/show/checks.ipynb #9a1e7ec8
 def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
     """Each check's name, result and meaning."""
@@ -80,6 +109,12 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
             "The trend with size, in standard errors (z). Between -4 and 4 is harmless; positive means larger is higher.",
         ),
     ]
+    found += [] if sheet.grouped else _model(sheet)
+    found += [
+        (f"The warning “{code}”", f"{text}.", "This is the full text of a caution at the top of the page.")
+        for code, text in notices_of(sheet)
+        if PLAINLY.get(code, "{}") != "{}"
+    ]
     return [check for check in found if check[1]]
 
 # %% ../../nbs/show/checks.ipynb #2e75c88d
@@ -90,11 +125,11 @@ def _scores(scores: pd.DataFrame, headings: dict[str, str]) -> list[list[Cell]]:
     ]
 
 
-def _backtest(panel: Any) -> dict[str, Any]:
+def _backtest(panel: Any, where: str) -> dict[str, Any]:
     scores = panel.backtest()
     headings = {"log_loss": "log loss", "deviance": "deviance", "coverage": "percent within their 90% ranges"}
     return {
-        "text": "Each method forecast the last periods from those before them.",
+        "text": f"Each method forecast the last periods from those before them.{where}",
         "table": _scores(scores.assign(coverage=100 * scores.coverage), headings),
         "notes": ["Lower is better. Deviance scores the forecasts; log loss scores their uncertainty too."],
     }
@@ -124,10 +159,11 @@ def _compare(sheet: Sheet, **options: Any) -> dict[str, Any]:
 
 def comparison(sheet: Sheet, *, future: str | None, future_exposure: str | None, seed: int) -> Section:
     """The section that scores the methods."""
-    panel = max(sheet.done.groups, key=lambda group: len(group.rows)).panel
+    largest = max(range(len(sheet.fits)), key=lambda at: len(sheet.done.groups[at].rows))
+    panel = sheet.done.groups[largest].panel
     try:
         found = (
-            _backtest(panel)
+            _backtest(panel, f" This is the largest group, {sheet.group(largest)}." * sheet.grouped)
             if panel
             else _compare(sheet, future=future, future_exposure=future_exposure, seed=seed)
         )

@@ -9,7 +9,7 @@ __all__ = ['STYLE', 'SECTION', 'PAGE', 'Cell', 'Picture', 'Section', 'picture', 
 import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -21,11 +21,15 @@ from matplotlib.figure import Figure
 
 # %% ../../nbs/show/page.ipynb #681c3295
 class Cell(NamedTuple):
-    """A table's cell or heading: its `text`, a `detail` in small print, and the section that it `links` to."""
+    """A table's cell or heading: its `text`, a `detail` in small print, and the section that it `links` to.
+
+    A row whose first cell is `flagged` stands out.
+    """
 
     text: str
     detail: str = ""
     links: str = ""
+    flagged: bool = False
 
 
 class Picture(NamedTuple):
@@ -50,10 +54,10 @@ class Section:
     pictures: Sequence[Picture] = field(default_factory=list)
 
 # %% ../../nbs/show/page.ipynb #b5e2cf0c
-def picture(draw: Callable[[Axes], Any], name: str, caption: str) -> Picture:
+def picture(draw: Callable[[Axes], Any], name: str, caption: str, height: float = 3.5) -> Picture:
     """What `draw` puts on fresh axes."""
     warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support", module=__name__)
-    figure, file = Figure(figsize=(5.4, 3.9), layout="constrained"), io.BytesIO()
+    figure, file = Figure(figsize=(4.9, height), layout="constrained"), io.BytesIO()
     draw(figure.subplots())
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "eb_nbdev"}):
         figure.savefig(file, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
@@ -74,10 +78,15 @@ th { border-bottom: 2px solid #9aa5b1; vertical-align: bottom; overflow-wrap: br
 td:nth-child(2) > span { font-weight: 600; }
 :is(th, td):first-child { text-align: left; overflow-wrap: anywhere; min-width: 6rem; max-width: 20rem; }
 tbody tr:nth-child(even) { background: #f3f5f7; } tr { break-inside: avoid; }
+tbody tr.flagged { background: #fde7e4; box-shadow: inset 4px 0 #b42318; border-bottom: 1px solid #fff; }
+mark { background: #b42318; color: #fff; font-size: .75rem; font-weight: 600; padding: .05rem .4rem; border-radius: 3px;
+  white-space: nowrap; } mark, tr { print-color-adjust: exact; }
+#findings h2 { font-size: 1.15rem; margin: 1.2rem 0 0; border: 0; } #findings ul { margin-top: .3rem; padding-left: 1.3rem; }
 dt { font-weight: 600; margin-top: .7rem; } dd { margin: 0; max-width: 48rem; }
 .pictures { display: grid; grid-template-columns: repeat(auto-fill, minmax(min(20rem, 100%), 1fr)); gap: 1.5rem;
   margin-top: 1.5rem; max-width: 60rem; }
-@media screen and (min-width: 900px) { .pictures { grid-template-columns: 1fr 1fr; } }
+@media screen and (min-width: 901px) { .pictures { grid-template-columns: 1fr 1fr; }
+  .wide { font-size: .82rem; } .wide small { font-size: .75rem; } .wide :is(th, td) { padding: .3rem .4rem; } }
 figure { margin: 0; break-inside: avoid; } img { width: 100%; }
 @media screen and (max-width: 900px) {
   thead { display: none; } table, tbody { display: block; }
@@ -94,28 +103,35 @@ figure { margin: 0; break-inside: avoid; } img { width: 100%; }
 SECTION = """
 <h{{ s.level }} id="{{ s.anchor }}">{{ s.heading }}</h{{ s.level }}>
 {% if s.text %}<p>{{ s.text }}</p>{% endif %}
-{% if s.table %}<table><thead><tr>{% for column in s.table %}<th>{{ cell(column[0]) }}</th>{% endfor %}</tr></thead><tbody>
-{% for row in range(1, s.table[0] | length) %}<tr>{% for column in s.table %}
+{% if s.table %}<table{% if s.table | length > 9 %} class="wide"{% endif %}>
+<thead><tr>{% for column in s.table %}<th>{{ cell(column[0]) }}</th>{% endfor %}</tr></thead><tbody>
+{% for row in range(1, s.table[0] | length) %}<tr{% if s.table[0][row].flagged %} class="flagged"{% endif %}>
+{% for column in s.table %}
 <td data-name="{{ column[0].text }}{{ ' (%s)' % column[0].detail if column[0].detail }}">{{ cell(column[row]) }}</td>
 {% endfor %}</tr>{% endfor %}</tbody></table>{% endif %}
 {% for note in s.notes %}<p class="note">{{ note }}</p>{% endfor %}
 {% if s.checks %}<dl>{% for name, result, meaning in s.checks %}
 <dt>{{ name }}</dt><dd>{{ result }}</dd><dd>{{ meaning }}</dd>{% endfor %}</dl>{% endif %}
-{% if s.pictures %}<div class="pictures">{% for source, name, caption in s.pictures %}
-<figure><img src="{{ source }}" alt="{{ name }}"><figcaption><b>{{ name }}.</b> {{ caption }}</figcaption></figure>
-{% endfor %}</div>{% endif %}
+{{ figures(s.pictures) }}
 """
 
 # %% ../../nbs/show/page.ipynb #41fb796c
 PAGE = """{% macro cell(c) %}{% if c.links %}<a href="#{{ c.links }}">{{ c.text }}</a>{% else %}<span>{{ c.text }}</span>
-{% endif %}{% if c.detail %}<small>{{ c.detail }}</small>{% endif %}{% endmacro %}
+{% endif %}{% if c.flagged %}<mark>flagged</mark>{% endif %}
+{% if c.detail %}<small>{{ c.detail }}</small>{% endif %}{% endmacro %}
+{% macro figures(pictures) %}{% if pictures %}<div class="pictures">{% for source, name, caption in pictures %}
+<figure><img src="{{ source }}" alt="{{ name }}"><figcaption><b>{{ name }}.</b> {{ caption }}</figcaption></figure>
+{% endfor %}</div>{% endif %}{% endmacro %}
 <!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>{{ title }}</title><style>{{ style }}</style></head>
 <body><h1>{{ title }}</h1>
-<ul id="findings">{% for sentence in findings %}<li>{{ sentence }}</li>{% endfor %}</ul>
+{{ figures(opening) }}
+<div id="findings">{% for question, sentences in findings.items() if sentences %}<h2>{{ question }}</h2>
+<ul>{% for sentence in sentences %}<li>{{ sentence }}</li>
+{% endfor %}</ul>{% endfor %}</div>
 {% if cautions %}<div class="care"><p><b>Take care.</b></p>
 <ul>{% for sentence in cautions %}<li>{{ sentence }}</li>{% endfor %}</ul></div>{% endif %}
 <nav><p>{% for s in sections if s.level == 2 %}<a href="#{{ s.anchor }}">{{ s.heading }}</a> {% endfor %}</p></nav>
@@ -124,9 +140,20 @@ PAGE = """{% macro cell(c) %}{% if c.links %}<a href="#{{ c.links }}">{{ c.text 
 """
 
 
-def render(title: str, findings: Sequence[str], cautions: Sequence[str], sections: Sequence[Section]) -> str:
-    """The page."""
+def render(
+    title: str,
+    opening: Sequence[Picture],
+    findings: Mapping[str, Sequence[str]],
+    cautions: Sequence[str],
+    sections: Sequence[Section],
+) -> str:
+    """The page, with its parts in this order. The `findings` are sentences under headings."""
     page = jinja2.Environment(autoescape=True, trim_blocks=True).from_string(PAGE.replace("SECTION", SECTION))
     return page.render(
-        title=title, findings=findings, cautions=cautions, sections=sections, style=Markup(STYLE)
+        title=title,
+        opening=opening,
+        findings=findings,
+        cautions=cautions,
+        sections=sections,
+        style=Markup(STYLE),
     ).lstrip()

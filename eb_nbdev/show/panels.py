@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..base.errors import InputError
 from ..fitting.result import inside
+from ..panels.summary import without_departed
 from .axes import axes, rate_name, short
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def plot_path(
     per: float = 1,
 ) -> Axes:
     """One unit's raw and estimated rates, with a band, and its forecast for any `future` rows."""
-    unit, fitted = panel.latest.mean.idxmax() if unit is None else unit, inside(panel.latest)
+    fitted = without_departed(inside(panel.latest))
+    unit = panel.latest.mean[fitted.units.frequency > 0].idxmax() if unit is None else unit
     path, ax = panel.path(unit, future, level), axes(ax)
     place, rate = _places(ax, path.index), per * path[fitted.units.table.family.words.rate].to_numpy()
     low = per * path.lower.to_numpy()
@@ -74,5 +76,6 @@ def plot_levels(panel: "PanelFit", *, ax: Axes | None = None) -> Axes:
     place, measure = _places(ax, levels.index.rename(panel.columns.period)), levels.columns[0]
     ax.fill_between(place, levels.lower, levels.upper, alpha=0.25, linewidth=0)
     ax.plot(place, levels[measure], ".-")
-    ax.set_ylabel(f"{measure}, against the first period")
+    odds = " on the odds" * (panel.columns.family.bounds[1] == 1)
+    ax.set_ylabel(f"{measure}{odds}, against the first period")
     return ax

@@ -13,6 +13,7 @@ from ..base.display import html_table, readable
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
+from ..panels.summary import without_departed
 from ..priors.mixture import GammaPrior
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ def listed_html(lines: list[str], fit: Fit) -> str:
     items = "".join(f"<li>{line}</li>" for line in lines)
     if not len(inside(fit).units):
         return f"<ul>{items}</ul>"
-    top = fit.top(5)
+    top = Fit(without_departed(inside(fit))).top(5)
+    top = top.drop(columns=["frequency"] * (inside(fit).units.given_frequency is None), errors="ignore")
     top.insert(0, "unit", [str(label) for label in top.index])
     heading = f"The highest {inside(fit).units.table.family.words.rate}s" + (
         ", with 90% intervals" if "lower" in top else ""

@@ -104,8 +104,8 @@ def _limit(group: Group, spec: Spec) -> Any:
     if not spec.relative:
         shared_ratio = spec.unit is not None and spec.period is None and spec.traits and not spec.signed
         return spec.threshold if shared_ratio else rate
-    baseline = inside(group.units).baseline
-    if np.isin(baseline, spec.family.bounds).all():
+    baseline, family = inside(group.units).baseline, inside(group.units).units.table.family
+    if np.isin(baseline, family.bounds).all():
         return None
     return baseline + rate if spec.signed else spec.threshold * baseline
 

@@ -68,7 +68,8 @@ def _learn_panels(parts: dict[Any, pd.DataFrame], spec: Spec, units: pd.Series) 
 
     def learn(rows: pd.DataFrame) -> PanelFit:
         own = None if pairs is None else pairs_among(pairs, rows[spec.unit])
-        return panel_of(rows, roles, own, Options(estimator_for(spec.method)), spec.progress, spec.season)
+        options = Options(estimator_for(spec.method))
+        return panel_of(rows, roles, own, options, spec.progress, spec.season, spec.period_format)
 
     return map_groups(spec, learn, parts)
 
