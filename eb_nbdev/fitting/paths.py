@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ..covariates.shared_errors import SharedError
 from numpy.typing import NDArray
 
 from ..base.checks import Floats
 from ..base.errors import InputError
+from ..covariates.shared_errors import SharedError
 from ..families.family import Family
 from .fitted import Fitted
 from .totals import errors_of
@@ -32,9 +32,10 @@ def narrow(rates: Mixtures, variance: Floats) -> Mixtures:
     left = (
         family.variance(centre, rates.dispersion) - rates.spread(variance) * family.noise(centre) ** 2
     ) / growth
-    kept = 1 - rates.average(np.maximum(-left, 0)) / np.maximum(rates.sd**2 - rates.within, 1e-300)
-    centre = mean + (centre - mean) * rates.spread(np.sqrt(kept.clip(0)))
-    return replace(rates, location=centre, dispersion=family.dispersion(centre, left.clip(0)))
+    wanting, spare = rates.average(-left.clip(None, 0)), rates.average(left.clip(0) + (centre - mean) ** 2)
+    kept = rates.spread(np.maximum(spare - wanting, 0) / (spare + 1e-300))
+    centre = mean + (centre - mean) * np.sqrt(kept)
+    return replace(rates, location=centre, dispersion=family.dispersion(centre, kept * left.clip(0)))
 
 
 def move(family: Family, rate: Floats, error: NDArray[Any], variance: Floats) -> Floats:
