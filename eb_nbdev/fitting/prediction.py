@@ -29,9 +29,12 @@ def groups_of(by: Any, rows: pd.DataFrame | None, units: Units) -> tuple[Indices
     known = {name: units.index.get_level_values(name) for name in getattr(units.index, "names", []) if name}
     known |= {} if rows is None else {name: column.array for name, column in rows.items()}
     by = [column for _, column in by.items()] if isinstance(by, pd.DataFrame) else by
-    listed = isinstance(by, list | tuple) and [is_list_like(each) or each in known for each in by]
+    several = isinstance(by, list | tuple) and (
+        all(is_list_like(each) or each in known for each in by)
+        or (len(by) != len(units) and len(by) <= len(known) and all(isinstance(each, str) for each in by))
+    )
     keys = []
-    for key in by if listed is not False and (all(listed) or any(listed) and len(by) != len(units)) else [by]:
+    for key in by if several else [by]:
         if is_list_like(key):
             column = pd.Series(units.aligned(key, "value of `by`")).reset_index(drop=True)
         elif key in known:
@@ -128,7 +131,13 @@ class Prediction:
             draws: How many.
             seed: A whole number or a generator, to get the same sample again.
         """
-        return sample_paths(self._fitted, self._exposure, draws, np.random.default_rng(seed))
+        try:
+            rng = np.random.default_rng(seed)
+        except (TypeError, ValueError):
+            raise InputError(
+                f"A seed is a whole number, zero or more, or a generator, but is {seed!r}"
+            ) from None
+        return sample_paths(self._fitted, self._exposure, draws, rng)
 
     def _counts(self, count: ArrayLike) -> Floats:
         given = np.atleast_1d(self._units.aligned(count, "count"))
