@@ -33,7 +33,7 @@ def planned(kind):
         return eb.fit_panel(past, **columns, trials="n").forecast(future), future
     if kind == "effects":
         past, future = (each.assign(se=0.1) for each in (past.assign(count=level[period < 12]), future))
-        return eb.fit_panel(past, **columns, se="se").forecast(future), future
+        return eb.fit_panel(past, estimate="count", se="se", unit="unit", period="period").forecast(future), future
     if kind == "one period":
         return eb.fit_panel(past[past.period == 11], **columns).forecast(future), future
     rates = np.full(160, 5.0) if kind == "alike" else rng.gamma(20, 0.25, 160) * (1 + future.unit % 4)
