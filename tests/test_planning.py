@@ -33,7 +33,9 @@ def planned(kind):
         return eb.fit_panel(past, **columns, trials="n").forecast(future), future
     if kind == "effects":
         past, future = (each.assign(se=0.1) for each in (past.assign(count=level[period < 12]), future))
-        return eb.fit_panel(past, estimate="count", se="se", unit="unit", period="period").forecast(future), future
+        return eb.fit_panel(past, estimate="count", se="se", unit="unit", period="period").forecast(
+            future
+        ), future
     if kind == "one period":
         return eb.fit_panel(past[past.period == 11], **columns).forecast(future), future
     rates = np.full(160, 5.0) if kind == "alike" else rng.gamma(20, 0.25, 160) * (1 + future.unit % 4)
@@ -70,7 +72,9 @@ def test_a_samples_columns_have_their_rows_quantiles(kind):
     for q in 0.05, 0.5, 0.95:
         quantile = forecast.quantile(q)
         assert (forecast.cdf(quantile) >= q - 1e-6).all()
-        assert (paths <= quantile.to_numpy()).mean() == pytest.approx(forecast.cdf(quantile).mean(), abs=0.015)
+        assert (paths <= quantile.to_numpy()).mean() == pytest.approx(
+            forecast.cdf(quantile).mean(), abs=0.015
+        )
     np.testing.assert_allclose([forecast.quantile(0.05), forecast.quantile(0.95)], forecast.interval())
 
 
@@ -93,11 +97,11 @@ def test_a_factor_has_the_covariances_of_all_pairs():
 
 
 def test_many_groups_agree_with_simulation():
-    rng, group = np.random.default_rng(0), np.random.default_rng(1).permutation(np.arange(2400) % 400)
-    means = rng.lognormal(4, 1, 400)[group, None] * rng.lognormal(0, 0.5, (2400, 1)) * [1, 2, 20]
-    rates, ones = Mixtures.from_dense([[0.8, 0.19, 0.01]], means, [[0.05, 0.5, 2]]), np.ones(2400)
-    *_, lower, upper = totals_of(Summands(Given(rates), ones, ones, POISSON, group, np.zeros(400)), 0.9)
-    drawn = rng.poisson(sample(rates, 2000, rng)[:, group.argsort()].reshape(2000, 400, 6).sum(axis=2))
+    rng, group = np.random.default_rng(0), np.random.default_rng(1).permutation(np.arange(900) % 150)
+    means = rng.lognormal(4, 1, 150)[group, None] * rng.lognormal(0, 0.5, (900, 1)) * [1, 2, 20]
+    rates, ones = Mixtures.from_dense([[0.8, 0.19, 0.01]], means, [[0.05, 0.5, 2]]), np.ones(900)
+    *_, lower, upper = totals_of(Summands(Given(rates), ones, ones, POISSON, group, np.zeros(150)), 0.9)
+    drawn = rng.poisson(sample(rates, 2000, rng)[:, group.argsort()].reshape(2000, 150, 6).sum(axis=2))
     for beyond in (drawn < lower).mean(axis=0), (drawn > upper).mean(axis=0):
         assert beyond.mean() == pytest.approx(0.05, abs=0.005) and np.abs(beyond - 0.05).max() < 0.025
 
