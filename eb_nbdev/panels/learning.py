@@ -74,9 +74,11 @@ def levels_in(found: PanelRegression) -> Levels:
     rows, beta = found.rows, found.regression.coefficients
     times, period = np.unique(rows.panel.time, return_inverse=True)
     fitted, weight = beta[0] + beta[-len(times) :], np.bincount(period, rows.weight)
-    return Levels(
-        times, fitted, fitted + np.bincount(period, rows.solve(rows.value - found.level)) / weight, 1 / weight
-    )
+    measured = fitted + np.bincount(period, rows.solve(rows.value - found.level)) / weight
+    # A smoother keeps this share of a typical measurement's variance: its degrees of freedom, over the periods.
+    share = min(sum(found.regression.effective.get(name, 0) for name in ("period", "season")) / len(times), 1)
+    prior = share / max(1 - share, 1e-6) / np.median(weight)
+    return Levels(times, fitted, measured, 1 / weight, prior / (1 + prior * weight))
 
 
 def season_in(found: PanelRegression, cycle: float) -> Season:

@@ -118,12 +118,17 @@ class Levels:
     fitted: Floats
     measured: Floats
     error: Floats
+    variance: Floats | None = (
+        None  # of each fitted level, as it differs from the others; None in a file of version 2
+    )
 
     def __post_init__(self) -> None:
         check_array("periods", np.diff(self.times), len(self.times) - 1, least=1e-300)
         for values in (self.times, self.fitted, self.measured):
             check_array("periods' levels", values, len(self.times))
         check_array("levels' errors", self.error, len(self.times), least=1e-300)
+        if self.variance is not None:
+            check_array("levels' variances", self.variance, len(self.times), least=0)
 
     @cached_property
     def state(self) -> TrendState:
@@ -144,6 +149,11 @@ class Levels:
         """The fitted level at some times; between two periods, on the line between them."""
         return np.interp(time, self.times, self.fitted)
 
+    def variance_at(self, time: Floats) -> Floats:
+        """The variance of the fitted level at some times."""
+        return 0 * time if self.variance is None else np.interp(time, self.times, self.variance)
+
     def with_period(self, *period: float) -> "Levels":
-        """With one more period's time, fitted level, measured level and error."""
-        return Levels(*np.column_stack([[self.times, self.fitted, self.measured, self.error], period]))
+        """With one more period's time, fitted level, measured level, error and variance."""
+        columns = self.times, self.fitted, self.measured, self.error, self.variance_at(self.times)
+        return Levels(*np.column_stack([columns, period]))

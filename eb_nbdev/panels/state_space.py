@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['NO_SEASON', 'FilteredStates', 'join_states', 'initial_states', 'Season', 'StateSpace', 'join_models', 'add_units',
-           'offsets_of', 'baseline_rates', 'with_period', 'Blended', 'with_neighbours', 'smoothed_rates',
-           'with_last_rows', 'smooth', 'filter_rows', 'latest_rates', 'new_unit_rates']
+           'offsets_of', 'baseline_rates', 'level_scores', 'with_period', 'Blended', 'with_neighbours',
+           'with_level_error', 'smoothed_rates', 'with_last_rows', 'smooth', 'filter_rows', 'latest_rates',
+           'new_unit_rates']
 
 # %% ../../nbs/panels/state_space.ipynb #584b66f3
 from collections.abc import Sequence
@@ -16,9 +17,10 @@ import pandas as pd
 from scipy import special
 
 from ..base.checks import Floats, Indices
+from ..covariates.baselines import MOST_VARIANCE
 from ..covariates.consistency import check_array
 from ..covariates.effects import contrast
-from ..covariates.evidence import Regression
+from ..covariates.evidence import Regression, left_out
 from ..covariates.units import Units
 from ..fitting.fitted import Rates
 from .baselines import Baselines, RowEffects, join_baselines, row_effects
@@ -201,28 +203,34 @@ def baseline_rates(model: StateSpace, rows: RowEffects, level: Floats) -> Floats
     return model.scale.rate(own + level + model.lift)
 
 # %% ../../nbs/panels/state_space.ipynb #ddaa5dda
+def level_scores(
+    scale: Scale, prior: Blend, count: Floats, exposure: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """What each row says of its level, over all the kinds: its score, its information and its log probability."""
+    fit, score, information, outlier, total = score_rows(scale, prior, count, exposure)
+    kind = (1 - outlier) * special.softmax(np.log(prior.weight + 1e-300) + fit, axis=0)
+    return (kind * score).sum(axis=0), (kind * information).sum(axis=0), total
+
+
 def with_period(model: StateSpace, panel: Panel, offsets: Offsets, at: Indices) -> StateSpace:
     """The model with the level of one more period, whose rows are `at` and have these `offsets` besides."""
     time, count, exposure, scale = panel.time[at[0]], panel.count[at], panel.exposure[at], model.scale
     outlook, state = model.levels.outlook(time), model.filter().at(panel.unit[at], time)
     variance, expected = outlook.variances[-1], offsets.level + state.moments(scale)[0]
 
-    def climb(level: float) -> tuple[float, float, float, float]:
+    def climb(level: float) -> tuple[float, ...]:
         for _ in range(30):
             forecast = emission(
                 model.components, state, offsets._replace(level=offsets.level + level), exposure
             )
-            fit, score, information, outlier, total = score_rows(scale, forecast, count, exposure)
-            kind = (1 - outlier) * special.softmax(np.log(forecast.weight + 1e-300) + fit, axis=0)
-            slope, bend = np.sum(kind * score), np.sum(kind * information) + 1e-9
-            step = (slope - (level - outlook.centre) / variance) / (bend + 1 / variance)
+            score, information, total = level_scores(scale, forecast, count, exposure)
+            slope, bend = score.sum(), information.sum() + 1e-9
+            pull = 5 / (4 * variance + (level - outlook.centre) ** 2)  # Student's prior, of four degrees
+            step = (slope - (level - outlook.centre) * pull) / (bend + pull)
             if abs(step) < 1e-4:
                 break
             level += np.clip(step, -1, 1)
-        surprise = 2.5 * np.log1p(
-            (level - outlook.centre) ** 2 / (4 * variance)
-        )  # Student's, of four degrees
-        return total.sum() - surprise, level, level + slope / bend, 1 / bend
+        return total.sum() + 2.5 * np.log(pull), level, level + slope / bend, 1 / bend, 1 / (bend + pull)
 
     weight = scale.information(exposure, expected + outlook.centre) + 1e-300
     median = np.quantile(
@@ -256,10 +264,9 @@ class Blended(Posterior):
 # %% ../../nbs/panels/state_space.ipynb #41eb42d6
 def with_neighbours(model: StateSpace, graph: Graph, panel: Panel, prior: Blend) -> Blend:
     """The rows' priors, moved by what their neighbours saw in the same period."""
-    fit, score, information, outlier, _ = score_rows(model.scale, prior, panel.count, panel.exposure)
-    kind = (1 - outlier) * special.softmax(np.log(prior.weight + 1e-300) + fit, axis=0)
-    precision = np.maximum((kind * information).sum(axis=0), 1e-9)
-    departure, heard = (kind * score).sum(axis=0) / precision, np.empty((len(panel), len(REACHES)))
+    score, information, _ = level_scores(model.scale, prior, panel.count, panel.exposure)
+    precision = np.maximum(information, 1e-9)
+    departure, heard = score / precision, np.empty((len(panel), len(REACHES)))
     passing = model.components.drifting + model.components.one_off + 1e-3
     for rows in panel.periods.values():
         everyone = np.zeros((2, len(panel.names)))
@@ -271,6 +278,20 @@ def with_neighbours(model: StateSpace, graph: Graph, panel: Panel, prior: Blend)
     return Blend(prior.weight, log_mean, left * prior.variance, left * prior.dispersion)
 
 # %% ../../nbs/panels/state_space.ipynb #09b6ae41
+def with_level_error(model: StateSpace, panel: Panel, prior: Blend) -> Blend:
+    """The rows' priors, with each period's level as the other units' rows tell it. Among few units that matters."""
+    variance = np.minimum(model.levels.variance_at(panel.time), MOST_VARIANCE)
+    if (variance < 0.02 * prior.variance.min(axis=0)).all():
+        return prior
+    score, information, _ = level_scores(model.scale, prior, panel.count, panel.exposure)
+    information = np.maximum(information, 1e-9)
+    variance = np.minimum(variance, 0.9 / information)  # a level is no vaguer than one row alone leaves it
+    log_mean, added = left_out(prior.log_mean, variance, score, information)
+    return prior._replace(
+        log_mean=log_mean + model.scale.tilt * (added - variance), variance=prior.variance + added
+    )
+
+
 def smoothed_rates(model: StateSpace, panel: Panel, others: GaussianState, offsets: Offsets) -> Blended:
     """The rows' rates, from their own counts and from the state that the `others` give."""
     components, scale, exposure = (
@@ -283,7 +304,7 @@ def smoothed_rates(model: StateSpace, panel: Panel, others: GaussianState, offse
     weight = 1 / (1 + own * np.expm1(components.transient(own) - components.transient(usual)))
     weighed = replace(panel, count=weight * panel.count, exposure=weight * panel.exposure)
     prior = prior if model.graph is None else with_neighbours(model, model.graph, weighed, prior)
-    return Blended(scale, prior, weighed.count, weighed.exposure)
+    return Blended(scale, with_level_error(model, weighed, prior), weighed.count, weighed.exposure)
 
 # %% ../../nbs/panels/state_space.ipynb #45b7e82e
 def with_last_rows(memory: FilteredStates, cells: Cells, baseline: Floats) -> FilteredStates:
