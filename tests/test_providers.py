@@ -17,9 +17,9 @@ BANDS = {"count": "deaths", "exposure": "people", "unit": "county", "covariates"
 
 
 @cache
-def patients(level: float = -2, hospitals: int = 150, drift: float = 0) -> pd.DataFrame:
+def patients(level: float = -2, hospitals: int = 150, drift: float = 0, seed: int = 0) -> pd.DataFrame:
     """Four years of patients. Hospitals differ in their patients' risks, and in their care."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     at = rng.permutation(np.repeat(np.arange(hospitals), rng.integers(20, 160, hospitals)))
     year, risk = rng.integers(4, size=len(at)), rng.normal(rng.normal(0, 0.5, hospitals)[at])
     care = rng.normal(0, 0.4, hospitals)[at] + rng.normal(0, drift, (hospitals, 4))[at, year]
@@ -60,13 +60,16 @@ def coverage(table: pd.DataFrame, truth: pd.Series) -> float:
     ids=["no period", "period", "drift", "a common outcome", "no covariates", "without trials"],
 )
 def test_ratios_cover(world, options):
-    rows = patients(**world)
-    table = eb.fit_panel(rows, **PATIENTS | options).by_unit()
-    sums = rows.groupby("hospital")[["died", "chance"]].sum()
-    assert list(table) == ["observed", "expected", "ratio", "lower", "upper"]
-    pd.testing.assert_series_equal(table.observed, sums.died, check_names=False)
-    assert table.expected.sum() == pytest.approx(sums.died.sum(), rel=0.02)
-    assert 0.84 < coverage(table, truth := sums.chance / table.expected) < 0.97
+    tables = []
+    for rows in (patients(**world, seed=seed) for seed in range(3)):
+        table = eb.fit_panel(rows, **PATIENTS | options).by_unit()
+        sums = rows.groupby("hospital")[["died", "chance"]].sum()
+        assert list(table) == ["observed", "expected", "ratio", "lower", "upper"]
+        pd.testing.assert_series_equal(table.observed, sums.died, check_names=False)
+        assert table.expected.sum() == pytest.approx(sums.died.sum(), rel=0.02)
+        tables.append(table.assign(truth=sums.chance / table.expected))
+    table = pd.concat(tables, ignore_index=True)
+    assert 0.86 < coverage(table, truth := table.truth) < 0.94
     assert np.mean((table.ratio - truth) ** 2) < np.mean((table.observed / table.expected - truth) ** 2)
 
 
@@ -88,12 +91,22 @@ def test_patients_in_periods_are_smoothed_and_forecast():
     assert 0.85 < coverage(panel.estimates(), past.chance) < 0.97
     forecast = panel.forecast(future)
     assert forecast.total().lower < future.died.sum() < forecast.total().upper
-    high = future.risk > 0
-    assert_allclose(forecast.mean.groupby(high).sum(), future.chance.groupby(high).sum(), rtol=0.12)
     latest, last = panel.update(future).latest, future.groupby("hospital")
     assert latest.counts[last.size().index].tolist() == last.died.sum().tolist()
     assert latest.exposure[last.size().index].tolist() == last.size().tolist()
     assert 0.85 < coverage(latest.to_frame().loc[last.size().index], last.chance.mean()) < 0.98
+
+
+def test_patients_are_forecast_at_their_own_risks():
+    parts = []
+    for rows in (patients(drift=0.2, seed=seed) for seed in range(3)):
+        panel, future = (
+            eb.fit_panel(rows[rows.year < 2023], **PATIENTS, period="year"),
+            rows[rows.year == 2023],
+        )
+        parts.append(future.assign(forecast=panel.forecast(future).mean))
+    sums = pd.concat(parts).eval("high = risk > 0").groupby("high")[["forecast", "chance"]].sum()
+    assert_allclose(sums.forecast, sums.chance, rtol=0.06)
 
 
 def test_age_bands_in_periods_are_smoothed():
@@ -142,13 +155,16 @@ def test_a_ratio_is_shown_with_the_units_own_figures():
     assert counties.expected.sum() == pytest.approx(bands().deaths.sum())
 
 
+@pytest.mark.filterwarnings("ignore:More of the list")
 def test_a_threshold_is_on_the_ratio():
-    table = eb.fit_table(patients(), **PATIENTS, threshold=1.2, fdr=0.1)
+    rows = patients(hospitals=400)
+    table = eb.fit_table(rows, **PATIENTS, threshold=1.2, fdr=0.1)
     flagged = table.hospital[table.flagged].unique()
-    truth = patients().groupby("hospital").chance.sum() / fitted(None).by_unit().expected
+    truth = rows.groupby("hospital").chance.sum() / eb.fit_panel(rows, **PATIENTS).by_unit().expected
     assert len(flagged) >= 5 and np.mean(truth[flagged] > 1.2) >= 0.75
 
 
+@pytest.mark.filterwarnings("ignore:More of the list")
 def test_a_threshold_in_another_unit_is_refused():
     rng = np.random.default_rng(0)
     rows = pd.DataFrame({"cases": rng.poisson(rng.gamma(5, 1, 300)), "people": 100_000, "seen": 50})
