@@ -181,3 +181,13 @@ def test_a_users_estimator_may_record_anything(tmp_path):
 
     loaded = reopened(eb.fit([1, 5, 9], method=Own()), tmp_path)
     assert loaded.mean.tolist() == [2, 6, 10] and notes.items() <= loaded.diagnostics.items()
+
+
+@pytest.mark.parametrize("name", ["counts", "proportions", "effects"])
+def test_a_large_panel_is_saved_to_about_six_figures(fits, name, tmp_path, monkeypatch):
+    exact = reopened(fits[name], tmp_path)
+    monkeypatch.setattr("eb_nbdev.files.rounding.EXACT_UNITS", UNITS - 1)
+    loaded = reopened(fits[name], tmp_path)
+    assert not np.array_equal(loaded.latest.sd, exact.latest.sd)
+    pd.testing.assert_frame_equal(loaded.latest.to_frame(), exact.latest.to_frame(), rtol=1e-5)
+    assert_allclose(loaded.forecast(NEXT).mean, exact.forecast(NEXT).mean, rtol=1e-4, atol=1e-5)

@@ -30,6 +30,7 @@ FORMAT, VERSION = "eb_nbdev.fit", 3
 def _to_save(fit: Any, rows: bool, units: bool) -> Any:
     """One fit, with its `rows` or, if it is a panel's, its `units`; or without."""
     from eb_nbdev.files.learned import without_units
+    from eb_nbdev.files.rounding import round_estimates
     from eb_nbdev.joint.result import JointFit, joint_parts
     from eb_nbdev.panels.periods import period_name
     from eb_nbdev.panels.result import PanelFit, fitted_panel
@@ -38,8 +39,8 @@ def _to_save(fit: Any, rows: bool, units: bool) -> Any:
         inner = fitted_panel(fit)
         labels = [each if isinstance(each, int | float) else period_name(each) for each in inner.periods]
         periods = pd.Series(labels, inner.periods.index, object).infer_objects()
-        fit = PanelFit(replace(inner, periods=periods, known=inner.estimates()))
-        return fit if units else without_units(fit)
+        inner = replace(inner, periods=periods, known=inner.estimates())
+        return PanelFit(round_estimates(inner)) if units else without_units(PanelFit(inner))
     if isinstance(fit, JointFit):
         estimate, means_suffice = joint_parts(fit)[1].columns[0].estimate, False
     elif isinstance(fit, Fit):

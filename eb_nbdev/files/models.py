@@ -7,6 +7,7 @@ __all__ = ['Saved', 'FORMS', 'CODEC', 'make_family', 'make_posterior', 'Groups']
 
 # %% ../../nbs/files/models.ipynb #5dadc48c
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,7 +88,10 @@ def make_posterior(
     valid = np.isfinite(parts).all() and (parts[::2] >= 0).all()
     if not (whole and valid and ((least <= location) & (location <= most)).all()):
         raise InputError("its posteriors are incomplete")
-    return Given(Mixtures(start, weight, location, dispersion, family=family))
+    rates = Mixtures(start, weight, location, dispersion, family=family)
+    if not np.allclose(total := rates.average(1), 1, atol=1e-3):
+        raise InputError("its posteriors' weights do not add up to one")
+    return Given(replace(rates, weight=weight / rates.spread(total)))
 
 
 def _posterior_parts(posterior: Posterior) -> Sequence[Any]:
