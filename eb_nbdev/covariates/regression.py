@@ -21,10 +21,10 @@ from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..base.notices import Notice
 from eb_nbdev.covariates.baselines import (
-    HIGHEST_LEVEL,
-    Baselines,
+    HIGHEST_LOG_RATE,
+    MeanAndSpread,
     Rows,
-    learn_baselines,
+    learn_mean_and_spread,
     regression_notices,
 )
 from .consistency import check_array
@@ -154,7 +154,7 @@ def posterior_with(prior: Prior, shapes: Shapes, units: Units) -> Posterior:
 class Regressed(Model):
     """A prior, with the regressions that centre it and size it for each unit."""
 
-    baselines: Baselines
+    baselines: MeanAndSpread
     least_exposure: float | None
     family: Family = POISSON
     checksum: str = ""
@@ -295,7 +295,7 @@ def regress_units(units: Units, log_exposure: bool) -> tuple[Regressed, Rows]:
     events = Events(
         units.count[present], units.exposure[present], units.frequency[present], units.table.family
     )
-    baselines = learn_baselines(frame[present], events)
+    baselines = learn_mean_and_spread(frame[present], events)
     notices = regression_notices(baselines, frame[present], events)
     rows, reference = baselines.rows(frame, events_of(units), units.frequency > 0), 1.0
     if not events.family.link.rescales:
@@ -390,7 +390,7 @@ class FixedRegression(Regressed):
     def rows(self, units: Units) -> Rows:
         if (given := units.given_baseline) is None:
             return super().rows(units)
-        given = given.clip(np.exp(-HIGHEST_LEVEL), np.exp(HIGHEST_LEVEL))
+        given = given.clip(np.exp(-HIGHEST_LOG_RATE), np.exp(HIGHEST_LOG_RATE))
         return Rows(given, given, 0 * given, np.ones(len(given)))
 
     information, shared_variance = Model.information, Model.shared_variance

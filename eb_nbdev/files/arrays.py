@@ -9,7 +9,7 @@ __all__ = ['LONG', 'Column', 'ARRAYS', 'array_parts', 'make_array', 'column_valu
 import json
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -43,7 +43,7 @@ def make_array(dtype: str, shape: list[int], values: list[Any] | bytes) -> NDArr
     return np.fromiter(json.loads(values) if isinstance(values, bytes) else values, kind).reshape(shape)
 
 # %% ../../nbs/files/arrays.ipynb #b19aaa77
-Column = NDArray[Any] | pd.Categorical
+Column: TypeAlias = NDArray[Any] | pd.Categorical
 
 
 def column_values(values: pd.Series | pd.Index) -> Column:

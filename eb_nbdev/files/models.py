@@ -14,7 +14,7 @@ import numpy as np
 
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
-from ..covariates import baselines as covariate_baselines
+from ..covariates.baselines import MeanAndSpread
 from ..covariates.design import Category, Curve, Design
 from ..covariates.elimination import Covariance
 from ..covariates.evidence import Regression
@@ -156,7 +156,7 @@ FORMS = ARRAYS | {
     # Covariates
     "regressed": Form(Regressed, left_out=("remembered",)),
     "fixed regression": Form(FixedRegression, left_out=("remembered",)),
-    "baselines": Form(covariate_baselines.Baselines),
+    "mean and spread": Form(MeanAndSpread),
     "design": Form(Design),
     "curve": Form(Curve),
     "category": Form(Category),

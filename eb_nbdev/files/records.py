@@ -135,7 +135,7 @@ class Codec:
                 node = msgspec.convert(node, self.struct(node[TAG]))
             if isinstance(node, msgspec.Struct):
                 name, parts = type(node).__name__, msgspec.structs.asdict(node).items()
-                make = block if name == "block" else self.forms[name].make
+                make: Any = block if name == "block" else self.forms[name].make
                 return make(**{field: build(part) for field, part in parts if part is not msgspec.UNSET})
             if isinstance(node, dict):
                 return {key: build(item) for key, item in node.items()}

@@ -16,7 +16,7 @@ from scipy import sparse
 
 from ..base.checks import Floats, check_exposure
 from ..base.errors import InputError
-from ..covariates import baselines as covariate_baselines
+from ..covariates.baselines import MOST_VARIANCE, MeanAndSpread
 from ..covariates.consistency import LARGEST, check_array
 from ..covariates.design import Category, Curve, Design, all_entries, checked_columns
 from ..covariates.effects import terms
@@ -116,7 +116,7 @@ def _regressed(old: Old, **fields: Any) -> Regressed:
     limits = (float(old["limits"][0]), float(old["limits"][1])) if old["limits"] else None
     design, regression = _design(old["design"]), _regression(old["regression"])
     return Regressed(
-        baselines=covariate_baselines.Baselines(design, regression, lift, spreading, limits),
+        baselines=MeanAndSpread(design, regression, lift, spreading, limits),
         checksum=str(old["checksum"]),
         usual_variance=float(old["usual_doubt"]),
         usual_relative=float(old["usual_relative"]),
@@ -150,7 +150,7 @@ def _fixed_regression(old: Old, **fields: Any) -> FixedRegression:
     variances = {block.name: np.inf for block in design.blocks}
     covariance = Covariance(own, np.zeros((len(own), 1)))
     regression = Regression(beta, covariance, variances, dict.fromkeys(variances, 0.0), 0.0)
-    baselines = covariate_baselines.Baselines(design, regression, 0 * beta, 0 * beta)
+    baselines = MeanAndSpread(design, regression, 0 * beta, 0 * beta)
     return FixedRegression(
         baselines=baselines, estimates=estimates, errors=errors, **fields | {"pooled_rate": 1.0}
     )
@@ -308,7 +308,7 @@ def _state_space(old: Old, family: Family, names: pd.Index, graph: Graph | None)
         FilteredStates(_numbers(memory["beliefs"], 6, -1, -1), times, exposure, latest),
         float(usual["lift"]),
         float(usual["size"]),
-        min(float(whole.covariance.of(all_entries(row[None]))[0]), covariate_baselines.MOST_VARIANCE),
+        min(float(whole.covariance.of(all_entries(row[None]))[0]), MOST_VARIANCE),
     )
 
 # %% ../../nbs/files/versions.ipynb #18bfd798
