@@ -2,6 +2,7 @@
 
 import base64
 import html
+import inspect
 import re
 from xml.etree import ElementTree
 
@@ -251,3 +252,17 @@ def test_patient_rows_show_the_user_s_own_sums(tmp_path, size):
     assert record.tolist() == [f"{died}{between}{n}" for died, n in sums.to_numpy()]
     expected = eb.fit_panel(rows, **options | dict.fromkeys(size, "population")).by_unit().expected
     np.testing.assert_allclose(first_numbers(table["expected died"]), expected, rtol=0.005)
+
+
+def test_the_report_takes_every_option_of_a_table():
+    table, report = (inspect.signature(each).parameters for each in (eb.fit_table, eb.report))
+    assert {name: report[name].default for name in table if name != "prefix"} == {
+        name: each.default for name, each in table.items() if name != "prefix"
+    }
+
+
+def test_a_period_format_reaches_the_panel(sales, tmp_path):
+    rows = sales[sales.year < 2007].assign(
+        year=lambda rows: [f"01/{year - 2002:02}/2020" for year in rows.year]
+    )
+    assert "For 01/05/2020 we expect" in Report(tmp_path, rows, **SALES, period_format="%d/%m/%Y").opening

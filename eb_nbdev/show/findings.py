@@ -115,7 +115,7 @@ def about_spread(sheet: Sheet) -> list[str]:
     middle = np.quantile(rows.rate, 0.5, weights=rows.units, method="inverted_cdf") if len(rows) else np.nan
     found = f"Among {rows.units.sum():,.0f} units{groups}, the typical {subject} is {sheet.words(middle)}."
     if sheet.noun == "ratio":
-        found += f" A ratio compares a unit's {spec.count} with what is expected of it, so 1 is as expected."
+        found += " A ratio compares a unit's record with what is expected of it, so 1 is as expected."
     if gone := np.sum(sheet.rows.units == 0) * (spec.frequency is None):
         last = sheet.history.last if sheet.history else "the last period"
         found += f" That leaves out {gone:,} with no record in {last}."
@@ -244,7 +244,7 @@ def about_causes(sheet: Sheet) -> list[str]:
 def about_forecast(sheet: Sheet, history: History) -> list[str]:
     """The next period's total and the last one's that is forecast, and what they assume."""
     if history.failure:
-        return [f"There is no forecast. {history.failure}."]
+        return ["No forecast could be made. The technical checks say why."]
     spec, ahead, said = sheet.done.spec, history.ahead, []
     for _, step in ahead.iloc[sorted({0, len(ahead) - 1})].iterrows():
         if spec.trials is None and not spec.signed:
@@ -314,6 +314,7 @@ PLAINLY = {
     "isolated-count": "A unit far from all the others has a range that is too narrow",
     "one-unit": "There is only one unit, so there are no others to learn from",
     "single-point": "The method found no real differences between the units, and its ranges are too narrow",
+    "all-or-nothing": "Every unit had all successes or all failures, so the ranges are too narrow",
     "exact-rates": "The units seem to share a few exact rates, which another method might estimate a little better",
     "incomplete-table": "Some units or counts are missing by design, so figures about all the units are partly guesses",
     "no-exposure": "Units with no record of their own are given the overall rate",

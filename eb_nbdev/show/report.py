@@ -31,6 +31,7 @@ from .findings import cautions, effects_for_reading, findings
 from .history import History, draw_history
 from .page import Cell, Picture, Section, picture, render
 from .plots import draw_effect, draw_intervals
+from .providers import funnel
 from .sheet import Sheet, sheet_of, table_of
 from ..tables.analysis import Analysis, analyse
 from ..tables.columns import answer
@@ -90,7 +91,7 @@ CAPTIONS = {
     "map": ("The map", "Darker areas have higher estimates. Any that are flagged are outlined."),
     "funnel": (
         "What chance allows",
-        "If every unit were the same, nearly all the points would stay within the lines.",
+        "If every unit were the same, nearly all the raw figures would stay within the lines.",
     ),
     "prior": (
         "How much units differ",
@@ -159,6 +160,8 @@ def _plans(sheet: Sheet, number: int) -> dict[str, Plan]:
         kind: partial(picture, partial(fit.plot, kind=kind, **given), *CAPTIONS[kind])
         for kind, given in options.items()
     }
+    if sheet.noun == "ratio":
+        plans["funnel"] = partial(picture, lambda ax: funnel(group.panel, ax=ax), *CAPTIONS["funnel"], 4.2)
     effects, caption = effects_for_reading(group), "All else is held equal. The band or bar is a 90% range."
     return plans | {
         f"effect of {name}": partial(
@@ -241,6 +244,7 @@ def _analysis(given: Any, options: Mapping[str, Any]) -> Analysis:
         count, exposure = inside(fit).units.table.family.words[:2]
         frame = pd.DataFrame({count: fit.counts, exposure: fit.exposure})
         group = Group(None, np.arange(len(frame)), fit)
+        exposure = None if exposure == "exposure" and frame.exposure.isin([0, 1]).all() else exposure
     size = inside(fit).units.table.family.words.exposure
     spec = Spec.of({**options, "estimate" if size == "se" else "count": count, size: exposure})
     columns, notices = answer(frame, spec, [group])
