@@ -92,7 +92,7 @@ def _starts(prior: Prior, npmle: Prior, rows: Counts) -> Iterator[Prior]:
     family, means = prior.family, npmle.means
     for width in WIDTHS if window_on(rows).truncated else ():
         dispersions = family.dispersion(means, (width * family.noise(means)) ** 2)
-        wide = make_prior(npmle.weights, means, dispersions, family=family)
+        wide: Prior = make_prior(npmle.weights, means, dispersions, family=family)
         yield from (_blend(prior, wide, 0.01), wide)
     yield from (_blend(prior, npmle, share) for share in (0.01, 0.5))
 

@@ -151,9 +151,8 @@ def _fixed_regression(old: Old, **fields: Any) -> FixedRegression:
     covariance = Covariance(own, np.zeros((len(own), 1)))
     regression = Regression(beta, covariance, variances, dict.fromkeys(variances, 0.0), 0.0)
     baselines = MeanAndSpread(design, regression, 0 * beta, 0 * beta)
-    return FixedRegression(
-        baselines=baselines, estimates=estimates, errors=errors, **fields | {"pooled_rate": 1.0}
-    )
+    fields["pooled_rate"] = 1.0
+    return FixedRegression(baselines=baselines, estimates=estimates, errors=errors, **fields)
 
 # %% ../../nbs/files/versions.ipynb #2991a963
 def _prior(old: Old, family: str) -> Prior:
@@ -193,8 +192,10 @@ def _units(old: Old | None, family: Family) -> Units:
 
 
 def _rates(old: Old, family: Family, usual: float) -> Rates:
-    parts = (np.array(old[name], float) for name in ("weight", "location", "dispersion"))
-    posterior = make_posterior(np.array(old["start"], np.int64), *parts, family=family)
+    weight, location, dispersion = (
+        np.array(old[name], float) for name in ("weight", "location", "dispersion")
+    )
+    posterior = make_posterior(np.array(old["start"], np.int64), weight, location, dispersion, family)
     given = np.full(len(posterior), usual) if old["baselines"] is None else old["baselines"]
     least, most = np.clip(family.bounds, -LARGEST, LARGEST)
     return Rates(posterior, _numbers(given, len(posterior), least=least, most=most))
@@ -291,7 +292,7 @@ def _state_space(old: Old, family: Family, names: pd.Index, graph: Graph | None)
     )
     origins, latest = (_frame(memory[name], columns.now.needs, names) for name in ("origins", "covariates"))
     regression, shift = marginal(whole, columns.blocks, columns.blocks), _numbers(memory["shift"], -1)
-    parts = [
+    parts: Any = [
         float(variation[name])
         for name in ("lasting", "drifting", "one_off", "clumping", "persistence", "centre")
     ]
