@@ -13,10 +13,10 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from ..covariates.shared_errors import Factor, SharedError
 
 from ..base.checks import Floats, Indices, tails
 from ..base.errors import InputError
+from ..covariates.shared_errors import Factor, SharedError
 from ..families.counts import alike
 from ..families.family import Family
 from .fitted import Fitted, Origin

@@ -9,10 +9,10 @@ __all__ = ['SLIGHT', 'with_level', 'unit_errors', 'FilterCovariances', 'forecast
 from dataclasses import dataclass
 
 import numpy as np
-from ..covariates.shared_errors import CoefficientError, Factor, SharedError
 from scipy import sparse, special
 
 from ..base.checks import Floats, Indices
+from ..covariates.shared_errors import CoefficientError, Factor, SharedError
 from ..fitting.fitted import Rates
 from .baselines import RowEffects
 from .filter import emission

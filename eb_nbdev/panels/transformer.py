@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from ..covariates.shared_errors import Factor
 
 from ..base.checks import Floats, Indices
+from ..covariates.shared_errors import Factor
 from ..families.counts import alike
 from ..fitting.fitted import Rates
 from ..networks.candidates import Kernels
