@@ -98,7 +98,8 @@ def striking_runs(rows: Layout, residual: Floats, season: float) -> Any:
     found = raised & (sums_by(run, residual) > STRIKING * np.sqrt(sums_by(run, raised)))
     if season:
         phase = pd.factorize(rows.unit * (int(season) + 1) + np.round(rows.age % season) % round(season))[0]
-        found &= sums_by(phase, raised) <= np.maximum(np.bincount(phase)[phase] / 2, 1)
+        capped = residual.clip(-STRIKING, STRIKING)
+        found &= sums_by(phase, capped) - capped <= RAISED * (np.bincount(phase)[phase] - 1)
     return found & (np.bincount(rows.stretch)[rows.stretch] >= FEWEST)
 
 

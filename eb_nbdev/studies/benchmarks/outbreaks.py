@@ -23,7 +23,7 @@ from ...panels.result import fitted_panel
 
 # %% ../../../nbs/studies/benchmarks/outbreaks.ipynb #6baa5ccb
 class World(NamedTuple):
-    """A kind of panel: its `mean` count, and its noise in each `cell`, `common` to a period, in a unit's `drift` and by `season`."""
+    """A panel's `mean` count, and its noise: in each `cell`, `common` to a period, by `drift` and by `season`."""
 
     mean: float
     cell: float = 0.0
