@@ -76,7 +76,7 @@ class FilterCovariances:
         return [
             Factor(slope * np.sqrt(variance * share), clock=np.log(variance * share + 1e-300) / 2),
             Factor(slope * np.sqrt(variance * np.maximum(1 - share, 0)), self.period),
-            *(CoefficientError(slope, *each, included=False) for each in regressions),
+            *(CoefficientError(slope, fit, rows, usual, included=False) for fit, rows, usual in regressions),
             *unit_errors(model, panel, slope),
         ]
 
