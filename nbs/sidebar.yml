@@ -16,6 +16,8 @@ website:
             - tutorials/roads.ipynb
             - tutorials/experiments.ipynb
             - tutorials/regression.ipynb
+            - tutorials/hospitals.ipynb
+            - tutorials/reorder.ipynb
         - section: Methods
           contents:
             - choosing.ipynb
@@ -165,6 +167,11 @@ website:
             - panels/partitions.ipynb
             - panels/backtest.ipynb
             - panels/summary.ipynb
+            - panels/alerts.ipynb
+            - panels/cells.ipynb
+            - panels/horizon.ipynb
+            - panels/outbreaks.ipynb
+            - panels/providers.ipynb
             - tables/histories.ipynb
         - section: Several counts a unit
           contents:
@@ -201,7 +208,9 @@ website:
             - covariates/units.ipynb
             - covariates/model.ipynb
             - covariates/consistency.ipynb
+            - covariates/shared_errors.ipynb
             - fitting/fitted.ipynb
+            - fitting/paths.ipynb
         - section: Tables
           contents:
             - tables/table.ipynb
@@ -226,6 +235,8 @@ website:
             - show/sheet.ipynb
             - show/checks.ipynb
             - show/page.ipynb
+            - show/history.ipynb
+            - show/providers.ipynb
         - section: Files
           contents:
             - files/reading.ipynb
@@ -240,16 +251,18 @@ website:
             - files/folders.ipynb
             - files/fits.ipynb
             - files/records.ipynb
-            - files/panels.ipynb
             - files/arrays.ipynb
-            - files/state_space.ipynb
-            - files/matrices.ipynb
+            - files/learned.ipynb
+            - files/models.ipynb
+            - files/rounding.ipynb
+            - files/versions.ipynb
         - section: The command line
           contents:
             - cli/package.ipynb
             - cli/flags.ipynb
             - cli/inputs.ipynb
             - cli/commands.ipynb
+            - cli/forecasts.ipynb
             - datasets/examples.ipynb
             - datasets/lahman.ipynb
     - id: design
@@ -339,6 +352,7 @@ website:
         - section: Benchmarks
           contents:
             - experiments/regression_benchmark.ipynb
+            - experiments/alerts.ipynb
             - studies/benchmarks/scenarios.ipynb
             - studies/benchmarks/other_scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
@@ -351,6 +365,8 @@ website:
             - studies/benchmarks/panel_ablations.ipynb
             - studies/benchmarks/seasonal_panels.ipynb
             - studies/benchmarks/related.ipynb
+            - studies/benchmarks/outbreaks.ipynb
+            - studies/benchmarks/total_coverage.ipynb
         - section: Reading real data
           contents:
             - studies/data/hockey.ipynb

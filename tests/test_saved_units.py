@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import eb_nbdev as eb
-from eb_nbdev.files.fits import save_for_reuse, write_fit
+from eb_nbdev.files.fits import save_for_reuse
 from eb_nbdev.files.models import CODEC
 from eb_nbdev.panels.result import fitted_panel
 
@@ -55,7 +55,7 @@ def fits():
 
 
 def reopened(fit, folder, rows=True):
-    write_fit(fit, folder / "fit.json", rows=rows, units=rows)
+    eb.save_fit(fit, folder / "fit.json", rows=rows)
     return eb.load_fit(folder / "fit.json")
 
 
@@ -100,6 +100,7 @@ def test_a_panel_without_units_prices_new_ones_and_can_learn_them(fits, name, tm
     if name != "effects":
         assert ours.total().sd == pytest.approx(whole.total().sd, rel=0.5)
     assert len(loaded.update(new).latest.mean) == UNITS
+    assert loaded.summary()[0] == fits[name].summary()[0] and loaded._repr_html_()
 
 
 def test_a_panel_without_units_forecasts_new_counts_as_well_as_the_whole_one(tmp_path):

@@ -33,7 +33,7 @@ from eb_nbdev.cli.inputs import (
     typed,
 )
 from ..files.cells import labels_of, restated
-from ..files.fits import save_fit
+from ..files.fits import save_for_reuse
 from ..files.limits import account
 from ..files.reading import Reading
 from ..files.writing import format_of, write_table
@@ -56,7 +56,7 @@ def _with_results(args: Namespace, source: Source, results: pd.DataFrame) -> pd.
 def _write(args: Namespace, table: pd.DataFrame, fits: Any) -> None:
     with together():
         if args.save_fit is not None:
-            save_fit(fits, args.save_fit, rows=False)
+            save_for_reuse(fits, args.save_fit)
         write_table(table, args.output, escape_formulas=args.escape)
 
 

@@ -105,7 +105,7 @@ def save_fit(fit: Any, path: str | os.PathLike[str], *, rows: bool = True) -> No
         rows: Whether to keep the units' names and data, or only what was learned from them. Without them, a
             panel takes every unit for a new one.
     """
-    write_fit(fit, path, rows=rows, units=True)
+    write_fit(fit, path, rows=rows, units=rows)
 
 
 def save_for_reuse(fit: Any, path: str | os.PathLike[str]) -> None:

@@ -47,7 +47,7 @@ def without_rows(fit: FittedPanel) -> FittedPanel:
         model = known.without_units()
     else:
         plain = known.plain.remembering(known.units)
-        model = replace(known, plain=plain, sums=known.sums[:, :0], traits=known.traits[:0])
+        model = replace(known, plain=plain, sums=known.sums[:, :0], traits=known.traits.iloc[:0])
     first = Rates(Given(fit.latest.posterior.mixtures(np.arange(1))), fit.latest.baseline[:1])
     latest = with_rates(fit.latest, take_rows(fit.latest, np.arange(1)).units, first)
     window = fit.window and replace(fit.window.take(np.arange(0)), names=fit.names[:0])

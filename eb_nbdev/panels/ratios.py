@@ -165,7 +165,7 @@ class Ratios:
     def without_units(self) -> "Ratios":
         """What was learned, for units that are all still to come."""
         plain = self.plain.remembering(self.units)
-        return replace(self, plain=plain, sums=self.sums[:, :0], traits=self.traits[:0], totals=None)
+        return replace(self, plain=plain, sums=self.sums[:, :0], traits=self.traits.iloc[:0], totals=None)
 
 
 def join_ratios(parts: Sequence[Ratios]) -> Ratios:

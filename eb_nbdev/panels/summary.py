@@ -34,6 +34,9 @@ def variation_of(fit: FittedPanel) -> pd.Series:
         return pd.Series([1.0, 0.0, 0.0], PARTS, name="share")
     components = model.components
     expected = np.sort(model.scale.information(model.memory.exposure, model.scale.level(fit.latest.mean)))
+    if not len(expected):  # a fit without its units
+        usual = model.scale.level(fit.latest.model.pooled_rate)
+        expected = model.scale.information(np.exp([model.usual_size]), usual)
     typical = expected[expected.cumsum().searchsorted(expected.sum() / 2)]
     parts = np.array(
         [
