@@ -61,7 +61,7 @@ def coverage(table: pd.DataFrame, truth: pd.Series) -> float:
 )
 def test_ratios_cover(world, options):
     tables = []
-    for rows in (patients(**world, seed=seed) for seed in range(3)):
+    for rows in (patients(**world, seed=seed) for seed in range(5)):
         table = eb.fit_panel(rows, **PATIENTS | options).by_unit()
         sums = rows.groupby("hospital")[["died", "chance"]].sum()
         assert list(table) == ["observed", "expected", "ratio", "lower", "upper"]
@@ -94,17 +94,19 @@ def test_patients_in_periods_are_smoothed_and_forecast():
     latest, last = panel.update(future).latest, future.groupby("hospital")
     assert latest.counts[last.size().index].tolist() == last.died.sum().tolist()
     assert latest.exposure[last.size().index].tolist() == last.size().tolist()
-    assert 0.85 < coverage(latest.to_frame().loc[last.size().index], last.chance.mean()) < 0.98
 
 
-def test_patients_are_forecast_at_their_own_risks():
-    parts = []
+def test_patients_are_forecast_and_taken_in_at_their_own_risks():
+    parts, covered = [], []
     for rows in (patients(drift=0.2, seed=seed) for seed in range(3)):
         panel, future = (
             eb.fit_panel(rows[rows.year < 2023], **PATIENTS, period="year"),
             rows[rows.year == 2023],
         )
         parts.append(future.assign(forecast=panel.forecast(future).mean))
+        truth = future.groupby("hospital").chance.mean()
+        covered.append(coverage(panel.update(future).latest.to_frame().loc[truth.index], truth))
+    assert 0.85 < np.mean(covered) < 0.98
     sums = pd.concat(parts).eval("high = risk > 0").groupby("high")[["forecast", "chance"]].sum()
     assert_allclose(sums.forecast, sums.chance, rtol=0.06)
 
@@ -160,8 +162,10 @@ def test_a_threshold_is_on_the_ratio():
     rows = patients(hospitals=400)
     table = eb.fit_table(rows, **PATIENTS, threshold=1.2, fdr=0.1)
     flagged = table.hospital[table.flagged].unique()
-    truth = rows.groupby("hospital").chance.sum() / eb.fit_panel(rows, **PATIENTS).by_unit().expected
-    assert len(flagged) >= 5 and np.mean(truth[flagged] > 1.2) >= 0.75
+    ratios = eb.fit_panel(rows, **PATIENTS).by_unit()
+    truth = rows.groupby("hospital").chance.sum() / ratios.expected
+    assert set(ratios.index[ratios.lower > 1.2]) <= set(flagged) <= set(ratios.index[ratios.ratio > 1.2])
+    assert len(flagged) >= 5 and truth[flagged].median() > 1.2
 
 
 @pytest.mark.filterwarnings("ignore:More of the list")
