@@ -47,7 +47,7 @@ class RatioFitted(Fitted):
         if new:
             return np.multiply(exposure, usual)  # type: ignore[no-any-return]
         baseline = np.divide(expected, size, out=np.full(len(size), usual), where=size > 0)
-        return np.asarray(self.given.aligned(exposure, "exposure"), float) * baseline
+        return np.asarray(np.asarray(self.given.aligned(exposure, "exposure"), float) * baseline)
 
 # %% ../../nbs/fitting/result.ipynb #5ad1e52e
 class Fit:

@@ -48,7 +48,7 @@ def totals_in(panel: Panel, baseline: Floats) -> Totals:
 def add_totals(earlier: Floats, panel: Panel, baseline: Floats) -> Floats:
     """The totals of a panel's first units, as one array, with the panel's rows added."""
     new = len(panel.names) - earlier.shape[1]
-    return np.asarray(np.pad(earlier, ((0, 0), (0, new))) + totals_in(panel, baseline))
+    return np.asarray(np.pad(earlier, ((0, 0), (0, new))) + np.array(totals_in(panel, baseline)))
 
 
 def equivalent_row(totals: Totals, family: Family, empty: Floats | float) -> tuple[Floats, Floats, Floats]:
