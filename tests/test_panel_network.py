@@ -12,7 +12,7 @@ from eb_nbdev.networks.panel_input import Panels
 from eb_nbdev.networks.panel_network import PanelConfig, encode
 from eb_nbdev.training.loop import Recipe, train
 from eb_nbdev.training.modules import PanelNetwork
-from eb_nbdev.training.panel_prior import Shares, draw_panel
+from eb_nbdev.training.panel_prior import draw_panel
 from eb_nbdev.training.panel_task import PanelTask, draw_batch
 
 CONFIG, WEIGHTS, _ = open_network(shipped("panel"), PanelConfig)
@@ -22,7 +22,7 @@ CUDA = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available
 
 
 def panels_of(periods, units, season, seed=0):
-    drawn = draw_panel(np.random.default_rng([seed, periods]), periods, units, season, Shares())
+    drawn = draw_panel(np.random.default_rng([seed, periods]), periods, units, season)
     arrays = [(each * drawn.read)[None] for each in (drawn.reported, drawn.baseline, drawn.effect)]
     return Panels(*(np.asarray(each, np.float32) for each in (*arrays, [season])))
 
@@ -79,7 +79,7 @@ def test_numpy_gives_what_pytorch_gives(shape, device):
 def test_the_prior_draws_usable_panels_whose_noise_keeps_the_mean():
     ratios = []
     for seed in range(40):
-        panels = draw_batch(np.random.default_rng(seed), 1000, seed % 2, Shares(0.2, 0.3)).panels
+        panels = draw_batch(np.random.default_rng(seed), 1000, seed % 2).panels
         assert all(each.isfinite().all() for each in panels) and panels.read[:, 0].sum(1).all()
         assert (panels.baseline > 0).all() and (panels.count == panels.count.round()).all()
         ratios += (panels.count.sum((1, 2)) / panels.expected.sum((1, 2))).tolist()

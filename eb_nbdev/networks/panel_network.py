@@ -85,8 +85,8 @@ class PanelConfig:
     """The shape of a panel transformer. The last two fields are for ablations."""
 
     depth: int = 3
-    width: int = 48
-    period_width: int = 64
+    width: int = 56
+    period_width: int = 80
     across_units: bool = True
     candidates: bool = True
     kind: ClassVar[str] = "PanelNetwork"

@@ -4,13 +4,12 @@
 
 # %% auto #0
 __all__ = ['CYCLES', 'Batch', 'draw_season', 'draw_batch', 'log_negative_binomial', 'average', 'student', 'Scored',
-           'score_horizon', 'correlation_loss', 'first_guess_loss', 'peakedness', 'losses', 'PanelTask', 'SecondStage',
-           'ThirdStage', 'held_out']
+           'score_horizon', 'correlation_loss', 'first_guess_loss', 'peakedness', 'losses', 'PanelTask', 'held_out']
 
 # %% ../../nbs/training/panel_task.ipynb #e8cfb838
 from dataclasses import dataclass
 from functools import cache
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,7 +20,7 @@ from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Panels
 from ..networks.panel_network import Encoding, encode, window_length
 from .modules import Network
-from .panel_prior import MOST, Dice, Drawn, Shares, draw_panel
+from .panel_prior import MOST, Dice, Drawn, draw_panel
 
 # %% ../../nbs/training/panel_task.ipynb #202db295
 CYCLES = {
@@ -60,21 +59,21 @@ def draw_season(dice: Dice) -> float:
     return float(dice.rng.choice(list(cycles), p=odds / odds.sum()))
 
 
-def draw_batch(rng: np.random.Generator, cells: int, long: bool, shares: Shares) -> Batch:
+def draw_batch(rng: np.random.Generator, cells: int, long: bool) -> Batch:
     """Panels with about so many `cells` in all."""
     dice = Dice(rng, 0, 0, 0)
     periods = round(dice.between(*((20, 130) if dice.chance(0.62) else (110, 314)) if long else (2, 20)))
     most = max(min(cells, 12_000) / periods, 2)
     ranges = (1, min(8, most)), (min(8 if long else 30, most), most), (most, 4 * most)
     units = round(dice.between(*ranges[rng.choice(3, p=[0.13, 0.75, 0.12])]))
-    reach = FARTHEST if dice.chance(0.25 if long else 0.05) else 16 if long or dice.chance(0.15) else 4
+    reach = FARTHEST if dice.chance(0.25 if long else 0.07) else 16 if long or dice.chance(0.3) else 4
     drawn, seasons, horizons = [], [], []
     for _ in range(int(np.clip(cells / max(periods, reach / 2) / units, 1, max(16, cells // 800)))):
         season = draw_season(Dice(rng, periods, units, 0))
         near = 1 if dice.chance(0.15 if long else 0.85) else int(dice.between(1, reach))
         horizons.append([near, min(near + int(dice.between(1, reach)), reach)])
         seasons.append(season * dice.chance(11 / 12))
-        drawn.append(draw_panel(rng, periods + reach, units, season, shares))
+        drawn.append(draw_panel(rng, periods + reach, units, season))
     panels = Drawn._make(
         torch.from_numpy(np.stack(each, dtype=np.float32)) for each in zip(*drawn, strict=True)
     )
@@ -211,8 +210,7 @@ def losses(network: Network, batch: Batch, device: torch.device, peaks: float = 
 class PanelTask:
     """Forecast panels from the prior. A recipe's `batch` is the number of cells in each of a step's two batches."""
 
-    shares: ClassVar[Shares] = Shares()
-    peaks: ClassVar[float] = 0.0
+    peaks: float = 5.0  # the extra weight of a sharp seasonal peak
 
     @property
     def trained_range(self) -> tuple[float, float]:
@@ -221,7 +219,7 @@ class PanelTask:
 
     def draw(self, batch: int, rng: np.random.Generator) -> list[Batch]:
         """A batch of short panels, and one of long panels."""
-        return [draw_batch(rng, batch, long, self.shares) for long in (False, True)]
+        return [draw_batch(rng, batch, long) for long in (False, True)]
 
     def score(self, network: Network, drawn: list[Batch], device: torch.device) -> Tensor:
         """The loss on some batches."""
@@ -236,18 +234,6 @@ class PanelTask:
     def validate(self, network: Network, device: torch.device) -> float:
         """The log loss on fixed held-out panels."""
         return float(np.mean([losses(network, batch, device)[0].item() for batch in held_out()]))
-
-
-class SecondStage(PanelTask):
-    """The same, with more weight on steady panels and on sharp peaks."""
-
-    shares, peaks = Shares(steady=0.22), 20.0
-
-
-class ThirdStage(PanelTask):
-    """The same, with panels that grow or decline for good."""
-
-    shares, peaks = Shares(steady=0.17, growing=0.3), 4.0
 
 
 @cache
