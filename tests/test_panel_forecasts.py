@@ -185,10 +185,11 @@ def test_a_large_unit_that_has_long_been_absent_keeps_its_rate():
 
 def test_growth_does_not_turn_back():
     forecast, _ = ahead(long_form(np.array([10, 20, 40, 80, 160, 320, 0, 0, 0, 0, 0])[:, None]), steps=5)
-    assert (np.diff([320, *forecast.mean]) > 0).all()
+    assert forecast.mean.iloc[0] == pytest.approx(640, rel=0.15)
+    assert forecast.mean.min() > 1.5 * 320 and forecast.mean.iloc[-1] > forecast.mean.iloc[0]
 
 
-@pytest.mark.parametrize(("periods", "growth", "steps"), [(10, 1.1, 2), (10, 0.9, 2), (36, 1.03, 6)])
+@pytest.mark.parametrize(("periods", "growth", "steps"), [(10, 1.1, 7), (10, 0.9, 2), (36, 1.03, 6)])
 def test_steady_growth_goes_on(periods, growth, steps):
     rng, rate = steady(100, periods + steps - 1, 100)
     rate = rate * growth ** np.arange(len(rate))[:, None]
