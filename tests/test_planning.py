@@ -151,3 +151,21 @@ def test_frequencies_rows_without_exposure_and_methods_without_intervals():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(eb.InputError, match=message):
         call(planned("counts")[0])
+
+
+def test_a_units_rows_in_a_panel_of_one_period_share_its_rate():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {"unit": range(300), "period": 0, "n": 1.0, "count": rng.poisson(rng.gamma(3, 2, 300))}
+    )
+    fit = eb.fit_panel(table, count="count", exposure="n", unit="unit", period="period")
+    totals, at_once = fit.forecast(horizon=6).totals("unit"), fit.forecast(table.assign(period=1, n=6.0))
+    np.testing.assert_allclose(totals, at_once.to_frame(), rtol=0.08, atol=2)
+
+
+def test_a_categorys_rows_share_its_coefficient():
+    # The forecast of a region is about its last total, so the two totals' noise adds up.
+    rng, region = np.random.default_rng(0), pd.DataFrame({"region": np.repeat([*"abcd"], 200)})
+    fit = eb.fit(rng.poisson(np.repeat([2, 6, 18, 54], 200)), covariates=region)
+    mean, lower, upper = fit.predict(10).totals("region").to_numpy().T
+    np.testing.assert_allclose(upper - lower, 2 * 1.645 * np.sqrt(11 * mean), rtol=0.1)

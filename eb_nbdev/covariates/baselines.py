@@ -29,6 +29,7 @@ from eb_nbdev.covariates.design import (
 )
 from .elimination import spans
 from .evidence import Events, Regression, left_out, regress
+from .shared_errors import CoefficientError, Factor, SharedError
 from .spread import relative_spread, spread_coefficients, squares_of
 from ..families.family import Family
 
@@ -139,17 +140,18 @@ class MeanAndSpread:
         """The regression, with the coefficients that give the baselines."""
         return replace(self.regression, coefficients=self.regression.coefficients + self.lift)
 
-    def shared_variance(self, frame: pd.DataFrame, pull: Floats, frequency: Floats) -> float:
-        """The variance of a sum of levels, with the weight `pull` for each unit, less that of its terms."""
-        matrix, covariance = self.design.matrix(frame), self.regression.covariance
-        together = covariance.of(sparse.csr_array(((frequency * pull) @ matrix)[None]))[0]
+    def shared_errors(self, frame: pd.DataFrame, pull: Floats) -> list[SharedError]:
+        """The errors of the rows' levels, each times its `pull`. Every unseen level of a category has its own."""
+        matrix, variance = self.design.matrix(frame), self.regression.covariance.diagonal
         where = dict(zip(self.regression.variances, spans(self.design.blocks), strict=True))
+        seen, errors = np.ones(matrix.shape[1]), list[SharedError]()
         for each in self.design.categories:
-            unseen = each.codes(frame[each.name]) == len(each.levels)
-            column = where[f"levels of {each.name}"].stop - 1
-            sums = np.bincount(pd.factorize(frame[each.name][unseen])[0], (frequency * pull)[unseen])
-            together -= covariance.diagonal[column] * (sums.sum() ** 2 - sums @ sums)
-        return max(float(together - frequency * pull**2 @ covariance.of(matrix)), 0.0)
+            if (unseen := each.codes(frame[each.name]) == len(each.levels)).any():
+                seen[column := where[f"levels of {each.name}"].stop - 1] = 0
+                errors.append(
+                    Factor(pull * unseen * variance[column] ** 0.5, pd.factorize(frame[each.name])[0])
+                )
+        return [*errors, CoefficientError(pull, self.regression, matrix @ sparse.diags_array(seen), 0 * seen)]
 
 # %% ../../nbs/covariates/baselines.ipynb #5386af14
 ENOUGH_FOR_SPREAD = 30_000

@@ -16,6 +16,7 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
+from .shared_errors import SharedError
 from .units import Units
 from ..estimators.checked import learn_priors
 from ..estimators.protocol import PRIOR_METHODS, Estimate, Estimator
@@ -164,9 +165,9 @@ class Model:
             else []
         )
 
-    def shared_variance(self, units: Units, exposure: Floats) -> float:
-        """What errors that the rows share, besides the prior's level, add to the variance of their total."""
-        return 0.0
+    def shared_errors(self, units: Units, exposure: Floats) -> list[SharedError]:
+        """The errors that the rows' expected counts share, besides that of the prior's level."""
+        return []
 
 # %% ../../nbs/covariates/model.ipynb #5a236bb9
 class Alike:

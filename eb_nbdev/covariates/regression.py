@@ -32,6 +32,7 @@ from .design import Design, checked_columns
 from .effects import coefficient_frame, coefficients_of, effects_of, findings_of, terms
 from .evidence import Events
 from .model import Model
+from .shared_errors import SharedError
 from .spread import reshaped, width_of
 from .units import Units
 from ..estimators.checked import learn_priors
@@ -233,7 +234,7 @@ class Regressed(Model):
         return float(units.frequency @ np.where(units.frequency > 0, terms, 0))
 
     def information(self, units: Units) -> float:
-        return np.inf  # the prior's level is the intercept, which `shared_variance` allows for
+        return np.inf  # the prior's level is the intercept, which `shared_errors` allows for
 
     def weights(self, units: Units, rows: Rows) -> Floats:
         """The precision with which each row measures its own level."""
@@ -245,12 +246,12 @@ class Regressed(Model):
         between = self.weights(units, rows := self.rows(units)) * (self.spreads(rows) + rows.variance)
         return between / (1 + between)
 
-    def shared_variance(self, units: Units, exposure: Floats) -> float:
+    def shared_errors(self, units: Units, exposure: Floats) -> list[SharedError]:
         rows, rates = self.rows(units), self.posterior(units)
         follows = self.family.noise(rates.mean, rates.sd**2) - units.exposure * rates.sd**2
         weight = self.weights(units, rows)
         pull = exposure * follows * (1 + rows.variance * weight / (1 + weight * self.spreads(rows)))
-        return self.baselines.shared_variance(traits_of(units, self.least_exposure), pull, units.frequency)
+        return self.baselines.shared_errors(traits_of(units, self.least_exposure), pull)
 
     # Reports
 
@@ -393,7 +394,7 @@ class FixedRegression(Regressed):
         given = given.clip(np.exp(-HIGHEST_LOG_RATE), np.exp(HIGHEST_LOG_RATE))
         return Rows(given, given, 0 * given, np.ones(len(given)))
 
-    information, shared_variance = Model.information, Model.shared_variance
+    information, shared_errors = Model.information, Model.shared_errors
     effects, findings = Model.effects, Model.findings
 
     @property

@@ -18,7 +18,7 @@ from ..base.checks import Floats, Indices, tails
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..covariates.model import Model, with_exposure
-from ..covariates.shared_errors import Factor, SharedError
+from ..covariates.shared_errors import SharedError
 from ..covariates.units import Units
 from ..families.poisson import POISSON
 from ..priors.mixture import Prior, make_prior
@@ -47,7 +47,7 @@ class Rates:
     posterior: Posterior
     baseline: Floats
     # From the rows' exposures and mean rates to the errors that their expected counts share.
-    covariances: Callable[[Floats, Floats], Sequence[SharedError] | float] | None = None
+    covariances: Callable[[Floats, Floats], Sequence[SharedError]] | None = None
     credibility: Floats | None = None
 
     def __post_init__(self) -> None:
@@ -122,15 +122,9 @@ class Fitted:
 
     def shared_errors(self, exposure: Floats) -> Sequence[SharedError]:
         """The errors that the rows' expected counts share, besides that of the prior's level."""
-        found: Sequence[SharedError] | float
         if self.rates is None:
-            found = self.model.shared_variance(self.units, exposure)
-        else:
-            found = self.rates.covariances(exposure, self.mean) if self.rates.covariances else []
-        if isinstance(found, Sequence):
-            return found
-        slope = exposure * self.units.table.family.noise(self.mean)  # only the total's variance is known
-        return [Factor(slope * found**0.5 / (self.units.frequency @ slope), included=False)] if found else []
+            return self.model.shared_errors(self.units, exposure)
+        return self.rates.covariances(exposure, self.mean) if self.rates.covariances else []
 
     def summary(self, level: float) -> dict[str, Floats]:
         """Each row's `rate` and, if the method has a prior, its `sd`, `lower` and `upper`."""

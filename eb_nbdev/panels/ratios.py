@@ -23,6 +23,7 @@ from ..covariates.effects import contrast
 from ..covariates.evidence import Regression
 from ..covariates.model import Alike, Model
 from ..covariates.regression import Covariates, Regressed
+from ..covariates.shared_errors import Factor, SharedError
 from ..covariates.units import Units
 from ..estimators.protocol import Estimator
 from ..families.family import Family
@@ -227,18 +228,18 @@ def with_rows(ratios: Ratios, panel: Panel) -> Ratios:
     return replace(ratios, sums=sums, traits=traits).with_totals(earlier, panel, offset)
 
 
-def covariances(ratios: Ratios, panel: Panel, exposure: Floats, rates: Floats) -> float:
-    """What the covariances of rows with these exposures and rates add to the variance of their total."""
+def covariances(ratios: Ratios, panel: Panel, exposure: Floats, rates: Floats) -> list[SharedError]:
+    """The errors that the expected counts of rows with these exposures and rates share."""
     units, rate, variance = ratios.units, ratios.posterior.mean, ratios.posterior.sd**2
     exposure = (
         exposure * ratios.family.noise(rates) / np.maximum(ratios.family.noise(rate), 1e-300)[panel.unit]
     )
-    future = panel.sums(exposure)
-    pull = future @ (ratios.family.noise(rate) - units.exposure * variance)
-    level = pull**2 / (ratios.plain.information(units) or np.inf) + ratios.plain.shared_variance(
-        units, future
-    )
-    return float(level + variance @ (future**2 - panel.sums(exposure**2)))
+    errors = ratios.plain.shared_errors(units, np.ones(len(units)))
+    own = np.maximum(variance - sum(error.row_variance for error in errors), 0)
+    pull = ratios.family.noise(rate) - units.exposure * variance
+    level = Factor(pull / np.sqrt(ratios.plain.information(units) or np.inf), included=False)
+    errors = [*errors, level, Factor(np.sqrt(own), np.arange(len(units)))]
+    return [error.take(panel.unit, exposure) for error in errors]
 
 # %% ../../nbs/panels/ratios.ipynb #d348cb8d
 def rates_in(ratios: Ratios, panel: Panel) -> Rates:
