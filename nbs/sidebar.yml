@@ -18,6 +18,7 @@ website:
             - tutorials/regression.ipynb
             - tutorials/hospitals.ipynb
             - tutorials/reorder.ipynb
+            - tutorials/alerts.ipynb
         - section: Methods
           contents:
             - choosing.ipynb

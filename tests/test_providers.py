@@ -234,3 +234,42 @@ def test_an_update_follows_a_doubling_after_constant_periods(size):
     panel = eb.fit_panel(rows[rows.period < 10], count="count", unit="unit", period="period")
     levels = panel.update(rows[rows.period == 10]).levels.factor
     assert np.log(levels.iloc[-1] / levels.iloc[-2]) == pytest.approx(np.log(2), abs=0.03)
+
+
+def test_age_bands_are_forecast_each_at_its_own_rate(tmp_path):
+    past, future = bands().query("year < 2016"), bands().query("year == 2016")
+    eb.save_fit(panel := eb.fit_panel(past, **BANDS, period="year"), tmp_path / "fit")
+    forecast, loaded = panel.forecast(future), eb.load_fit(tmp_path / "fit")
+    assert_allclose(forecast.mean.groupby(future.band).sum(), future.groupby("band")["mean"].sum(), rtol=0.06)
+    assert forecast.total().lower < future.deaths.sum() < forecast.total().upper
+    assert_allclose(loaded.forecast(future).mean, forecast.mean)
+    with pytest.raises(eb.InputError, match="Give the future rows"):
+        loaded.forecast(horizon=1)
+
+
+def test_one_period_of_patients_is_updated():
+    rows = patients().query("year < 2022")
+    updated = eb.fit_panel(rows.query("year == 2020"), **PATIENTS, period="year").update(
+        rows.query("year == 2021")
+    )
+    assert_allclose(updated.by_unit(), eb.fit_panel(rows, **PATIENTS, period="year").by_unit(), rtol=0.01)
+
+
+@pytest.mark.parametrize("period", [None, "year"])
+def test_dask_gives_the_same_table(period):
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(patients(), npartitions=3)
+    assert_allclose(
+        eb.fit_panel(lazy, **PATIENTS, period=period).by_unit(), fitted(period).by_unit(), rtol=0.03
+    )
+
+
+def test_a_fit_of_ratios_is_saved_and_drawn_against_its_expected_counts(tmp_path):
+    eb.save_fit(latest := fitted(None).latest, tmp_path / "fit")
+    assert_allclose(eb.load_fit(tmp_path / "fit").mean, latest.mean)
+    assert latest.plot(Figure().subplots(), kind="funnel").get_xlabel() == "expected count"
+    assert "rank" in fitted(None).plot(Figure().subplots(), kind="league").get_xlabel()
+
+
+def test_a_percentage_is_refused_without_fdr_too():
+    with pytest.raises(eb.InputError, match="percentage"):
+        eb.fit_table(bands(), count="deaths", trials="people", threshold=80)

@@ -137,7 +137,10 @@ def _output(parser: Parser) -> Callable[..., None]:
 def _results(parser: Parser) -> Callable[..., None]:
     add = _output(parser)
     add("--prefix TEXT", "start the new columns' names with this", default="")
-    add("--save-fit FIT.json", "also save the fit, for later commands; a panel's holds its units' names and data")
+    add(
+        "--save-fit FIT.json",
+        "also save the fit, for later commands; a panel's holds its units' names and data",
+    )
     return add
 
 # %% ../../nbs/cli/flags.ipynb #a7d2c0f5

@@ -29,7 +29,7 @@ from ..families.names import family_named
 from .arrays import ARRAYS
 from .records import Codec, Form
 from ..fitting.fitted import Fitted, Origin, Rates
-from ..fitting.result import Fit, inside
+from ..fitting.result import Fit, RatioFitted, inside
 from ..joint.cells import Cells
 from ..joint.factors import Factors
 from ..joint.priors import JointPrior
@@ -141,7 +141,7 @@ FORMS = ARRAYS | {
     "groups": Form(Groups),
     # Any fit
     "fit": Form(_fit, lambda fit: [inside(fit)]),
-    "fitted": Form(Fitted),
+    "fitted": Form(Fitted, also=(RatioFitted,)),
     "origin": Form(Origin),
     "units": Form(Units),
     "counts": Form(Counts),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JUMPS', 'FAR_OUT', 'TOTAL_LEVEL', 'RARE', 'NO_EXPOSURE', 'p_values', 'attainable', 'false_alarms', 'step_up',
            'shift_by', 'common_shift', 'total_interval', 'general_change', 'change_notice', 'without_rare_parts',
-           'judge_period', 'options_for', 'refit', 'calm_state', 'last_rows', 'split_last', 'after_period', 'alerts_of']
+           'judge_period', 'refit', 'calm_state', 'last_rows', 'split_last', 'after_period', 'alerts_of']
 
 # %% ../../nbs/panels/alerts.ipynb #b85ae194
 from dataclasses import replace
@@ -18,7 +18,6 @@ from scipy import optimize, special
 from ..base.checks import Floats, check_probability, tails
 from ..base.errors import InputError
 from ..base.notices import Notice
-from ..estimators.methods import estimator_for
 from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
 from ..fitting.totals import errors_of, shared_variance
@@ -30,9 +29,9 @@ from eb_nbdev.panels.fitting import (
     later_notices,
     later_rows,
     learn_panel,
+    options_of,
     update_panel,
 )
-from .learning import Options
 from .neighbours import pairs_among
 from .outbreaks import FEWEST, outbreak_rows, without_outbreaks
 from .periods import period_name
@@ -179,15 +178,10 @@ def judge_period(
     return expected.assign(p_value=p, flagged=step_up(p, steps, fdr)), notices
 
 # %% ../../nbs/panels/alerts.ipynb #869faf13
-def options_for(fit: FittedPanel) -> Options:
-    """The options that it was fitted with, or the defaults if it was loaded."""
-    return fit.options or Options(estimator_for("auto"))
-
-
 def refit(fit: FittedPanel, frame: pd.DataFrame) -> FittedPanel:
     """The fit of some of its own rows."""
     pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit])
-    return learn_panel(frame, fit.roles, pairs, options_for(fit), fit.calendar)
+    return learn_panel(frame, fit.roles, pairs, options_of(fit), fit.calendar)
 
 
 def calm_state(fit: FittedPanel) -> FittedPanel:
@@ -204,6 +198,8 @@ def calm_state(fit: FittedPanel) -> FittedPanel:
 def last_rows(fit: FittedPanel) -> pd.DataFrame:
     """The last period's rows, as far as a fit without its table knows them."""
     assert fit.window is not None and isinstance(fit.model, StateSpace)
+    if fit.model.pooled:
+        raise InputError("This fit has only the sums of a unit's rows in a period. Pass the new `rows`")
     roles, last = fit.roles, fit.window.take(fit.window.time == fit.window.time.max())
     names = last.names[last.unit]
     covariates = fit.model.memory.covariates.iloc[places_in(fit.names, names)]
@@ -250,7 +246,7 @@ def split_last(fit: FittedPanel) -> tuple[FittedPanel, pd.DataFrame, list[Notice
 def after_period(fit: FittedPanel, frame: pd.DataFrame, flagged: Any) -> FittedPanel:
     """The fit that judges the period after these rows. Flagged rows are kept from a state, which cannot forget."""
     if fit.window is None or fit.baselines is None:
-        return fit if flagged.all() else update_panel(fit, frame[~flagged], options_for(fit))
+        return fit if flagged.all() else update_panel(fit, frame[~flagged], options_of(fit))
     rows = row_effects(fit.baselines, panel_from(frame, fit.roles, fit.calendar))
     window = united([fit.window, window_of(rows.panel, rows.effect, fit.window.season)])
     return replace(fit, baselines=rows.baselines, window=window)

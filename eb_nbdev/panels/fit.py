@@ -45,8 +45,9 @@ def fit_panel(
         unit: The column that says whose each row is.
         count: The column of counts, or with `trials` of successes.
         exposure: The column of each row's time, population or opportunities; 1 if absent.
-        period: The column of years, dates or labels such as `2023Q1`; at most 2,000 different ones. A unit has at most
-            one row in a period, and may skip any. Without it, a unit's rows share one ratio to their baselines.
+        period: The column of years, dates or labels such as `2023Q1`; at most 2,000 different ones. A unit may skip any, and
+            may have several rows in one if their covariates differ or each is one trial.
+            Without it, a unit's rows share one ratio to their baselines.
         season: The number of periods in a cycle, such as 12 or 52.18, or 0 for none. By default it is read from dates.
             It is used once the table holds a whole cycle.
         period_format: For labels that could be read in two ways, a strptime format such as `"%d/%m/%Y"` or `"%G%V"`;

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Tell', 'MOST_PERIODS', 'Estimates', 'FittedPanel', 'periods_in', 'check_learnable', 'check_estimator', 'calendar_for',
            'idle_notices', 'window_for', 'learn_panel', 'plain_names', 'check_spelling', 'check_step', 'later_rows',
-           'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel', 'update_panel']
+           'options_of', 'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel', 'update_panel']
 
 # %% ../../nbs/panels/fitting.ipynb #50dbd8d0
 from collections.abc import Callable, Sequence
@@ -22,6 +22,7 @@ from ..base.notices import Notice
 from ..covariates.design import Design, level_name, some
 from ..covariates.evidence import Regression
 from ..estimators.checked import check_method
+from ..estimators.methods import estimator_for
 from ..estimators.protocol import PRIOR_METHODS, Estimator
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted, Rates
@@ -267,6 +268,11 @@ def later_rows(fit: FittedPanel, frame: pd.DataFrame, roles: Roles) -> Panel:
     return panel
 
 
+def options_of(fit: FittedPanel) -> Options:
+    """The options that it was fitted with, or the defaults if it was loaded."""
+    return fit.options or Options(estimator_for("auto"))
+
+
 def later_notices(fit: FittedPanel, panel: Panel) -> list[Notice]:
     """Doubts about later rows."""
     notices = fit.regression[0].review(panel.covariates) if fit.regression else []
@@ -336,10 +342,15 @@ def update_panel(fit: FittedPanel, frame: pd.DataFrame, options: Options) -> Fit
     panel, roles, model = later_rows(fit, frame, fit.roles), fit.roles, fit.model
     if isinstance(model, StateSpace) or roles.period is None:
         return extend_panel(fit, frame, panel)
-    count, exposure = model.family.shown(*model.sums)
-    columns = {roles.unit: model.names, roles.count: count, roles.exposure: exposure}
-    columns |= {name: model.traits[str(name)].array for name in roles.covariates}
-    old = pd.DataFrame(columns | {roles.period: period_name(fit.periods.iloc[0])})[roles.needed]
+    if fit.frame is not None:
+        old = fit.frame.assign(**{roles.period: period_name(fit.periods.iloc[0])})
+    elif model.pooled:
+        raise InputError("This fit has only the sums of a unit's rows in a period. Fit both periods together")
+    else:
+        count, exposure = model.family.shown(*model.sums)
+        columns = {roles.unit: model.names, roles.count: count, roles.exposure: exposure}
+        columns |= {name: model.traits[str(name)].array for name in roles.covariates}
+        old = pd.DataFrame(columns | {roles.period: period_name(fit.periods.iloc[0])})[roles.needed]
     place = places_in(model.names, frame[roles.unit])
     new = frame.assign(**{roles.period: frame[roles.period].map(period_name)})
     new[roles.unit] = np.where(

@@ -112,7 +112,9 @@ def recent_rows(fit: FittedPanel) -> tuple[pd.DataFrame, Floats]:
     if fit.frame is not None:
         panel = panel_from(fit.frame, roles, fit.calendar)
         parts.append((fit.frame[roles.needed][panel.exposure > 0], panel.time[panel.exposure > 0]))
-    if fit.known is not None:
+    if fit.known is not None and fit.model.pooled and not parts:
+        raise InputError("This fit has only the sums of a unit's rows in a period. Give the future rows")
+    if fit.known is not None and not fit.model.pooled:
         if isinstance(model := fit.model, StateSpace):
             traits, time, exposure = model.memory.covariates, model.memory.times, model.memory.exposure
         else:

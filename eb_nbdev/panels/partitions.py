@@ -21,7 +21,7 @@ from ..frames.partitions import Shuffled
 from .fitting import Estimates, FittedPanel, calendar_for, extend_panel, learn_panel
 from .latest import latest_of_ratios, latest_of_state_space, take_rows, with_rates
 from .learning import Options
-from .ratios import Ratios
+from .ratios import join_ratios
 from .result import PanelFit, estimates_of
 from .rows import Roles, lots_of, panel_from, places_in, units_for
 from .state_space import StateSpace, initial_states, join_models
@@ -90,8 +90,7 @@ def join_fits(learned: FittedPanel, parts: Sequence[FittedPanel]) -> FittedPanel
         model: Any = join_models(models)
         latest, baselines = _join_latest(model, [part.latest for part in parts]), model.baselines
     else:
-        sums, traits = np.hstack([each.sums for each in models]), pd.concat([each.traits for each in models])
-        model = replace(models[0], sums=sums, traits=traits)
+        model = join_ratios(models)
         latest, baselines = latest_of_ratios(model), None
     window = learned.window and united([part.window for part in parts if part.window])
     return replace(learned, known=Estimates(model, latest), baselines=baselines, window=window, frame=None)

@@ -111,6 +111,8 @@ class Ratios:
     def __post_init__(self) -> None:
         check_array("units' sums", self.sums, 2, len(self.traits))
         check_array("units' sums", self.sums[1 - self.family.whole :], -1, len(self.traits), least=0)
+        if self.totals is not None:
+            check_array("units' totals", self.totals, len(Totals._fields), len(self.traits))
         if (prior := self.plain.estimate.prior) is not None and prior.family != self.family:
             raise InputError("the panel has no model of its own family")
 
@@ -148,9 +150,7 @@ class Ratios:
         """The totals of each unit's rows as they were given; None if only the standardised sums were kept."""
         if self.within is None:
             return Totals(self.sums[0], *(self.sums[1] * self.baseline**k for k in range(3)))
-        return (
-            None if self.totals is None or self.totals.shape[1] != len(self.names) else Totals(*self.totals)
-        )
+        return None if self.totals is None else Totals(*self.totals)
 
     def offsets(self, panel: Panel) -> Floats:
         """Each row's offset."""
@@ -225,7 +225,7 @@ def with_rows(ratios: Ratios, panel: Panel) -> Ratios:
     offset, earlier = ratios.offsets(panel), ratios.totals if known else NO_TOTALS
     sums = np.pad(ratios.sums, ((0, 0), (0, len(new)))) + standardised_sums(panel, offset)
     traits = pd.concat([each for each in (ratios.traits, new) if len(each)] or [new])
-    return replace(ratios, sums=sums, traits=traits).with_totals(earlier, panel, offset)
+    return replace(ratios, sums=sums, traits=traits, totals=None).with_totals(earlier, panel, offset)
 
 
 def covariances(ratios: Ratios, panel: Panel, exposure: Floats, rates: Floats) -> list[SharedError]:

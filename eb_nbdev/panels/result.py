@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['is_dask', 'select_columns', 'estimates_of', 'progress_bar', 'path_of', 'season_sentences', 'PanelFit', 'fitted_panel',
-           'options_of', 'snapshot', 'forecast_quietly', 'update_quietly', 'roles_of', 'panel_of']
+           'snapshot', 'forecast_quietly', 'update_quietly', 'roles_of', 'panel_of']
 
 # %% ../../nbs/panels/result.ipynb #3943786a
 from collections.abc import Iterator
@@ -19,7 +19,6 @@ from tqdm import tqdm
 
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
-from ..estimators.methods import estimator_for
 from ..families.names import family_of
 from ..fitting.fitted import Fitted, family_columns
 from ..fitting.prediction import Prediction
@@ -27,7 +26,15 @@ from ..fitting.result import Fit, draw, html_of
 from ..frames.frames import as_list, as_pandas, beside, column, library_of, like
 from .alerts import alerts_of
 from .backtest import backtest_of
-from .fitting import FittedPanel, Tell, calendar_for, forecast_panel, learn_panel, update_panel
+from eb_nbdev.panels.fitting import (
+    FittedPanel,
+    Tell,
+    calendar_for,
+    forecast_panel,
+    learn_panel,
+    options_of,
+    update_panel,
+)
 from .horizon import doubts, horizon_rows
 from .latest import take_rows
 from .learning import Options
@@ -319,7 +326,7 @@ class PanelFit:
 
         Args:
             ax: The matplotlib axes to draw on; by default, new ones.
-            kind: `path`, `effects` or `levels`.
+            kind: `path`, `funnel`, `league`, `effects` or `levels`.
             options: That kind's own options, such as `unit` and `future` for `path`.
         """
         return draw(self, kind, ax, options)
@@ -328,11 +335,6 @@ class PanelFit:
 def fitted_panel(fit: PanelFit) -> FittedPanel:
     """What is behind a panel's fit."""
     return fit._fit  # noqa: SLF001
-
-
-def options_of(fit: FittedPanel) -> Options:
-    """The options that it was fitted with, or the defaults if it was loaded."""
-    return fit.options or Options(estimator_for("auto"))
 
 
 def snapshot(table: Any) -> Any:

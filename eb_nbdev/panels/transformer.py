@@ -54,7 +54,7 @@ class Grid:
         self.values = (
             window.count[rows],
             (self.scale * window.baseline[rows]).clip(1e-15, 1e20),
-            window.effect[rows],
+            window.effect[rows] * (not window.pooled),
         )
         edges = [*range(0, len(units) + 1, max(BLOCK_CELLS // self.periods, FEWEST_UNITS)), len(units) + 1]
         self.pooled = [range(*ends) for ends in zip(edges, edges[1:], strict=False)]
@@ -154,7 +154,7 @@ def forecast_counts(
     places, parts = [], []
     for rows, found in block_outlooks(network, grid, column, horizon, tell):
         found = found._replace(log_rate=found.log_rate - found.overshoot)
-        mean, dispersion = found.parts((exposure * relative)[rows], effect[rows])
+        mean, dispersion = found.parts((exposure * relative)[rows], effect[rows] * (not window.pooled))
         own, common = (added_variance(each, horizon[rows, None]) for each in (found.own, found.common))
         dispersion = (1 + dispersion) * np.exp(np.minimum(own + variance[rows, None], WIDEST)) - 1
         errors = (

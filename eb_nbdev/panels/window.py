@@ -33,6 +33,7 @@ class Window:
     exposure: Floats
     effect: Floats
     season: float
+    pooled: bool = False  # whether a row may be the sum of several, whose mix its effect describes
 
     @property
     def baseline(self) -> Floats:
@@ -56,7 +57,14 @@ class Window:
 def window_of(panel: Panel, effect: Floats, season: float) -> Window:
     """The window of a panel whose rows have these log effects."""
     window = Window(panel.names, panel.unit, panel.time, panel.count, panel.exposure, effect, season)
-    return window.take(panel.exposure > 0).recent()
+    if panel.shared:
+        first = np.unique(panel.cell, return_index=True)[1]
+        count, exposure, baseline = (
+            np.bincount(panel.cell, each) for each in (window.count, window.exposure, window.baseline)
+        )
+        effect = np.log(np.divide(baseline, exposure, out=np.ones(len(first)), where=exposure > 0))
+        window = replace(window.take(first), count=count, exposure=exposure, effect=effect, pooled=True)
+    return window.take(window.exposure > 0).recent()
 
 
 def united(windows: Sequence[Window]) -> Window:
@@ -66,4 +74,6 @@ def united(windows: Sequence[Window]) -> Window:
     )
     parts = [replace(each, unit=places_in(names, each.names)[each.unit]) for each in windows]
     columns = {name: np.concatenate([getattr(each, name) for each in parts]) for name in COLUMNS}
-    return Window(names, season=windows[0].season, **columns).recent()
+    return Window(
+        names, season=windows[0].season, pooled=any(each.pooled for each in windows), **columns
+    ).recent()

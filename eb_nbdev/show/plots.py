@@ -22,14 +22,13 @@ from ..base.errors import InputError
 from ..families.counts import Counts
 from ..families.family import Family
 from ..families.poisson import POISSON
-from ..fitting.result import Fit, inside
+from ..fitting.result import Fit, RatioFitted, inside
 from ..panels.summary import without_departed
-from ..priors.components import Mixtures, count_cdf, count_pmf
 from ..priors.frequencies import frequencies
 from ..priors.mixture import Prior
-from ..priors.quantiles import count_quantile
-from .axes import axes, points, rate_name, root_scale, short, short_labels
+from .axes import axes, chance_limit, points, rate_name, root_scale, short, short_labels
 from .panels import plot_levels, plot_path
+from .providers import funnel, league
 
 if TYPE_CHECKING:
     from eb_nbdev.panels.result import PanelFit
@@ -137,22 +136,13 @@ def plot_top(
     return draw_intervals(top, ax, band=f"{100 * level:g}% interval", per=per, axis=rate_name(fitted, per))
 
 # %% ../../nbs/show/plots.ipynb #fd9aaa68
-def _chance_limit(family: Family, rate: float, exposure: Floats, q: float) -> Floats:
-    """The `q` quantile of the raw rate, at each exposure, if the true rate is `rate`."""
-    common = Mixtures.from_dense(np.ones((len(exposure), 1)), rate, 0, family=family)
-    k = count_quantile(common, q, exposure)
-    if family.whole:
-        k -= (count_cdf(common, k, exposure) - q) / np.maximum(count_pmf(common, k, exposure), 1e-300) - 0.5
-    return np.clip(k / exposure, *family.bounds)
-
-
 def _draw_limits(ax: Axes, family: Family, rate: float, exposure: Floats, per: float) -> None:
     grid = np.geomspace(exposure.min() / 1.3, exposure.max() * 1.3, 200)
     grid = np.unique(np.ceil(grid)) if family.bounds[1] == 1 else grid  # trials are whole
     for share, style in ((0.95, "--"), (0.998, ":")):
         for q in ((1 - share) / 2, (1 + share) / 2):
             label = f"{100 * share:g}% by chance" if q > 0.5 else None
-            limit = _chance_limit(family, rate, grid, q)
+            limit = chance_limit(family, rate, grid, q)
             ax.plot(
                 family.shown(0 * grid, grid)[1], per * limit, style, color="0.35", linewidth=1, label=label
             )
@@ -166,7 +156,7 @@ def plot_funnel(
     fitted, ax, family = inside(fit), axes(ax), inside(fit).units.table.family.base
     marked = np.asarray(False if highlight is None else fitted.units.aligned(highlight, "highlight"), bool)
     names, centre = (family.words.exposure, f"raw {rate_name(fitted, per)}"), fitted.model.pooled_rate
-    if fitted.model.relative and family == POISSON:
+    if isinstance(fitted, RatioFitted) or (fitted.model.relative and family == POISSON):
         fit, names, centre, per = fit.ratio, ("expected count", "observed over expected"), 1.0, 1
     elif fitted.model.relative:
         centre = fitted.units.table.pooled_rate
@@ -331,6 +321,8 @@ PLOTS: dict[str, Callable[..., Axes]] = {
 PANEL_PLOTS: dict[str, Callable[..., Axes]] = {
     "path": plot_path,
     "levels": plot_levels,
+    "funnel": funnel,
+    "league": league,
     "effects": plot_effects,
 }
 

@@ -18,8 +18,7 @@ from ..fitting.ranking import ranks
 from ..fitting.result import Fit
 from ..panels.providers import ratio_table, unit_ratios, unit_totals
 from ..panels.result import PanelFit, fitted_panel
-from .axes import axes, root_scale, short
-from .plots import _chance_limit  # noqa: PLC2701
+from .axes import axes, chance_limit, root_scale, short
 
 # %% ../../nbs/show/providers.ipynb #10641f58
 def league_table(panel: PanelFit, *, level: float = 0.9, seed: int | np.random.Generator = 0) -> pd.DataFrame:
@@ -53,7 +52,7 @@ def draw_funnel(ax: Axes, panel: PanelFit, expected: pd.Series) -> None:
         rate = totals.expected.sum() / totals.exposure.sum()
         grid = np.unique(np.ceil(grid / rate))
     for share, style in ((0.95, "--"), (0.998, ":")):
-        low, high = (_chance_limit(family, rate, grid, (1 + side * share) / 2) / rate for side in (-1, 1))
+        low, high = (chance_limit(family, rate, grid, (1 + side * share) / 2) / rate for side in (-1, 1))
         ax.plot(rate * grid, low, style, color="0.35", linewidth=1)
         ax.plot(rate * grid, high, style, color="0.35", linewidth=1, label=f"{100 * share:g}% by chance")
     ax.axhline(1, color="0.35", linewidth=1)

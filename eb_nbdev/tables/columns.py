@@ -16,7 +16,7 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.display import readable
 from ..base.notices import Notice, merge_notices
-from ..fitting.decisions import prob_beyond, screen
+from ..fitting.decisions import check_threshold, prob_beyond, screen
 from ..fitting.fitted import family_columns
 from ..fitting.prediction import Prediction, combined_total
 from ..fitting.ranking import ranks
@@ -114,6 +114,7 @@ def _evidence(groups: Sequence[Group], limits: Sequence[Any], spec: Spec) -> tup
     fits = [group.units for group in groups]
     if spec.fdr is not None:
         return screen(fits, limits, spec.fdr, spec.strict, spec.below)
+    check_threshold(fits, limits)
     chance = _join(prob_beyond(fit, limit, spec.below) for fit, limit in zip(fits, limits, strict=True))
     return {spec.evidence: chance}, []
 
