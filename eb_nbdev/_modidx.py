@@ -4615,8 +4615,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                         'eb_nbdev/tables/histories.py'),
                                            'eb_nbdev.tables.histories.fit_panels': ( 'tables/histories.html#fit_panels',
                                                                                      'eb_nbdev/tables/histories.py'),
-                                           'eb_nbdev.tables.histories.forecast_frame': ( 'tables/histories.html#forecast_frame',
-                                                                                         'eb_nbdev/tables/histories.py'),
                                            'eb_nbdev.tables.histories.rename_as_fitted': ( 'tables/histories.html#rename_as_fitted',
                                                                                            'eb_nbdev/tables/histories.py')},
             'eb_nbdev.tables.joint_table': { 'eb_nbdev.tables.joint_table.JointAnalysis': ( 'tables/joint_table.html#jointanalysis',

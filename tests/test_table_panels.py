@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import eb_nbdev as eb
 from eb_nbdev.base.display import readable
-from eb_nbdev.tables.histories import forecast_frame
 from eb_nbdev.tables.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")

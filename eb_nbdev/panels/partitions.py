@@ -42,12 +42,7 @@ def in_sample(part: pd.DataFrame, roles: Roles, share: float, seed: int) -> Any:
 # %% ../../nbs/panels/partitions.ipynb #d813450e
 def without_rows(fit: FittedPanel) -> FittedPanel:
     """A fit that has seen no row. Its `latest` is a stand-in, of one unit."""
-    model: StateSpace | Ratios
-    if isinstance(known := fit.model, StateSpace):
-        model = known.without_units()
-    else:
-        plain = known.plain.remembering(known.units)
-        model = replace(known, plain=plain, sums=known.sums[:, :0], traits=known.traits.iloc[:0])
+    model = fit.model.without_units()
     first = Rates(Given(fit.latest.posterior.mixtures(np.arange(1))), fit.latest.baseline[:1])
     latest = with_rates(fit.latest, take_rows(fit.latest, np.arange(1)).units, first)
     window = fit.window and replace(fit.window.take(np.arange(0)), names=fit.names[:0])
