@@ -8,7 +8,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import eb_nbdev as eb
 from eb_nbdev.base.display import readable
-from eb_nbdev.tables.spec import Spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning", "error::RuntimeWarning")
 PANEL = {"count": "x", "exposure": "e", "unit": "id", "period": "t", "method": "gamma"}
@@ -102,10 +101,13 @@ def test_a_reused_panel_is_carried_on(frame):
         eb.fit_table(later, count="x", exposure="e", reuse=earlier)
 
 
-def test_a_forecast_by_groups(frame):
+def test_a_forecast_by_groups(frame, cli):
     fits = {key: eb.fit_panel(rows, **PANEL) for key, rows in frame.groupby("g")}
     future = pd.DataFrame({"id": [50, 2, 99, 7], "g": list("baba"), "t": 4, "e": [1, 2, 3, None]})
-    columns, sentence, _ = forecast_frame(future, Spec(**PANEL, by="g", reuse=fits, missing="keep"))
+    eb.save_fit(fits, "fits.json")
+    future.to_csv("future.csv", index=False)
+    sentence = cli("forecast fits.json future.csv --by g --missing keep -o out.csv").err
+    columns = pd.read_csv("out.csv")
     assert_allclose(columns.predicted[[0, 2]], fits["b"].forecast(future.iloc[[0, 2]]).mean)
     assert columns.predicted_upper.isna().tolist() == [False, False, False, True]
     assert f"total is {readable(columns.predicted.sum())}, with a 90% interval" in sentence

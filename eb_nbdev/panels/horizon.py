@@ -79,7 +79,7 @@ def dates_after(calendar: Calendar, last: Any, times: Floats) -> list[Any]:
         return [pd.Timestamp(each, tz=clock).tz_convert(calendar.zone) for each in moments]
     if isinstance(last, date):
         return [pd.Timestamp(each) if isinstance(last, datetime) else each.date() for each in moments]
-    kind = type(last) if isinstance(last, Real) else str
+    kind: Any = type(last) if isinstance(last, Real) else str
     for form in spellings(calendar, str(last)):
         if (text := spell(now, form)) == last or (text.replace(".", "", 1).isdigit() and float(text) == last):
             return [kind(spell(each, form)) for each in moments]
@@ -172,7 +172,7 @@ def horizon_rows(fit: FittedPanel, horizon: Any) -> tuple[pd.DataFrame, list[Not
             f"That horizon makes {size:,} rows, and the limit is {MOST_ROWS:,}. Forecast them in parts"
         )
     row, step = np.divmod(np.arange(size), horizon)
-    periods = pd.Series(periods_after(calendar, fit.periods, horizon))
+    periods = pd.Series(periods_after(calendar, fit.periods, int(horizon)))
     rows = present.iloc[row].reset_index(drop=True)
     rows[roles.period] = periods.array[step]
     covariates = [str(name) for name in roles.covariates if name != roles.period]

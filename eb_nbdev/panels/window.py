@@ -60,7 +60,8 @@ def window_of(panel: Panel, effect: Floats, season: float) -> Window:
     if panel.shared:
         first = np.unique(panel.cell, return_index=True)[1]
         count, exposure, baseline = (
-            np.bincount(panel.cell, each) for each in (window.count, window.exposure, window.baseline)
+            np.bincount(panel.cell, each).astype(float)
+            for each in (window.count, window.exposure, window.baseline)
         )
         effect = np.log(np.divide(baseline, exposure, out=np.ones(len(first)), where=exposure > 0))
         window = replace(window.take(first), count=count, exposure=exposure, effect=effect, pooled=True)
