@@ -123,7 +123,9 @@ def _record_of(group: Group, fit: Fit, by_period: bool) -> pd.DataFrame:
     found["fitted_exposure"] = units.exposure  # of a ratio, the expected count
     if group.unit is not None and not by_period:
         own = inside(group.fit).units
-        count, exposure = (np.bincount(group.unit, each, len(units)) for each in (own.count, own.exposure))
+        count, exposure = (
+            np.bincount(group.unit, each, len(units)).astype(float) for each in (own.count, own.exposure)
+        )
         found |= dict(zip(("count", "exposure"), own.table.family.shown(count, exposure), strict=True))
     return pd.DataFrame({name: np.asarray(values) for name, values in found.items()}).reset_index(names="at")
 
