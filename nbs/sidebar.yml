@@ -24,6 +24,7 @@ website:
             - choosing.ipynb
             - experiments/model_card.ipynb
             - experiments/panels.ipynb
+            - experiments/alerts.ipynb
             - experiments/related_counts.ipynb
             - experiments/benchmarks.ipynb
             - experiments/panel_benchmarks.ipynb
@@ -353,7 +354,6 @@ website:
         - section: Benchmarks
           contents:
             - experiments/regression_benchmark.ipynb
-            - experiments/alerts.ipynb
             - studies/benchmarks/scenarios.ipynb
             - studies/benchmarks/other_scenarios.ipynb
             - studies/benchmarks/simulation.ipynb
