@@ -100,7 +100,9 @@ def test_a_panel_without_units_prices_new_ones_and_can_learn_them(fits, name, tm
     if name != "effects":
         assert ours.total().sd == pytest.approx(whole.total().sd, rel=0.5)
     assert len(loaded.update(new).latest.mean) == UNITS
-    assert loaded.summary()[0] == fits[name].summary()[0] and loaded._repr_html_()
+    assert "does not keep" in loaded.summary()[0] and loaded._repr_html_()
+    shares = [[each for each in fit.summary() if "lasts" in each] for fit in (loaded, fits[name])]
+    assert shares[0] == shares[1]
 
 
 def test_a_panel_without_units_forecasts_new_counts_as_well_as_the_whole_one(tmp_path):

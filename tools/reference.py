@@ -19,8 +19,8 @@ import eb_nbdev as eb
 SUBMODULES = ("binomial", "regression", "theory")
 # The sidebar's sections, and the folders that define their names.
 SECTIONS = {
-    "Fitting and deciding": ("fitting", "structure"),
-    "Tables and panels": ("tables", "panels"),
+    "Fitting and deciding": ("fitting", "covariates"),
+    "Tables and panels": ("tables", "panels", "joint"),
     "Files and reports": ("files", "show"),
     "Estimators": ("estimators", "families"),
     "Priors": ("priors",),

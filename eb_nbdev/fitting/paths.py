@@ -87,10 +87,23 @@ def draw_rates(rates: Mixtures, error: NDArray[Any], variance: Floats, rng: np.r
     """Exact draws of each row's rate, in the order that draws of its shared `error` give."""
     family, pick = rates.family, kernel_at(rates, rng.random(error.shape))
     drawn = family.draw(rates.location[pick], rates.dispersion[pick], rng)
-    if variance.any():
-        own = narrow(rates, variance)
-        stand_in = move(family, family.draw(own.location[pick], own.dispersion[pick], rng), error, variance)
-        np.put_along_axis(drawn, stand_in.argsort(axis=0), np.sort(drawn, axis=0), axis=0)
+    if not variance.any():
+        return drawn
+    ordered, centred = np.sort(drawn, axis=0), error - error.mean(axis=0)
+
+    def reorder(gain: Floats) -> Floats:
+        """Put the draws in the order of stand-ins whose error has this gain, and return those."""
+        own, wider = narrow(rates, gain**2 * variance), gain**2 * variance
+        stand_in = move(
+            family, family.draw(own.location[pick], own.dispersion[pick], rng), gain * error, wider
+        )
+        np.put_along_axis(drawn, stand_in.argsort(axis=0), ordered, axis=0)
+        return stand_in
+
+    # Where the two differ in shape, the draws follow the error less than their stand-ins do. A gain makes up for it.
+    wanted = (reorder(np.ones(len(rates))) * centred).sum(axis=0)
+    reached = (drawn * centred).sum(axis=0)
+    reorder(np.divide(wanted, reached, out=np.ones(len(rates)), where=reached > 0).clip(0.7, 1.4))
     return drawn
 
 

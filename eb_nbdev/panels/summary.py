@@ -179,7 +179,12 @@ def about_map(fit: FittedPanel) -> list[str]:
 # %% ../../nbs/panels/summary.ipynb #76763e9f
 def sentences(fit: FittedPanel) -> list[str]:
     """All that the fit says, a sentence at a time."""
-    units = f"There are {len((model := fit.model).names):,} units"
+    model = fit.model
+    units = (
+        f"There are {len(model.names):,} units"
+        if len(model.names)
+        else "It was learned from units that it does not keep"
+    )
     if isinstance(model, StateSpace):
         first, last = map(period_in_words, fit.periods.iloc[[0, -1]])
         said = [f"{units}, over {len(fit.periods):,} periods from {first} to {last}."]

@@ -8,7 +8,6 @@ __all__ = ['rename_as_fitted', 'fit_panels', 'fit_histories']
 # %% ../../nbs/tables/histories.ipynb #57998f37
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..base.checks import Indices
