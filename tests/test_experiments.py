@@ -170,6 +170,5 @@ def test_the_readme_quotes_the_saved_results(monkeypatch):
         quoted += shell.get("rows", {}).items()
     assert quoted
     for name, values in quoted:
-        assert " | ".join([name, *values]) in " ".join(readme.replace("’", "'").split()), (
-            "Run nbs/index.ipynb, then make export"
-        )
+        row = " ".join(" | ".join([name, *values]).split())  # a cell may be empty
+        assert row in " ".join(readme.replace("’", "'").split()), "Run nbs/index.ipynb, then make export"
