@@ -4472,6 +4472,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'eb_nbdev/tables/columns.py'),
                                          'eb_nbdev.tables.columns.answer': ('tables/columns.html#answer', 'eb_nbdev/tables/columns.py'),
                                          'eb_nbdev.tables.columns.as_shown': ('tables/columns.html#as_shown', 'eb_nbdev/tables/columns.py'),
+                                         'eb_nbdev.tables.columns.blank_unknown': ( 'tables/columns.html#blank_unknown',
+                                                                                    'eb_nbdev/tables/columns.py'),
                                          'eb_nbdev.tables.columns.flag_columns': ( 'tables/columns.html#flag_columns',
                                                                                    'eb_nbdev/tables/columns.py'),
                                          'eb_nbdev.tables.columns.forecast_columns': ( 'tables/columns.html#forecast_columns',

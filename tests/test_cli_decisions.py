@@ -104,3 +104,10 @@ def test_a_period_format(cli, weeks):
     for form, label in (("%d/%m/%Y", "12/01/2024"), ("%m/%d/%Y", "12/01/2024")):
         ahead = cli(f"forecast days.csv {PANEL} --horizon 2 --period-format {form}").table.week
         assert ahead[:2].tolist() == [label, "13/01/2024" if form[1] == "d" else "01/01/2025"]
+
+
+def test_a_new_unit_without_an_exposure_gets_no_forecast(cli, weeks):
+    pd.DataFrame({"area": ["a", "b"], "people": [50, None]}).to_csv("future.csv", index=False)
+    flags = "--count cases --exposure people --missing keep --quantile 0.9 --sample 2"
+    results = cli(f"forecast history.csv future.csv {flags}").table.loc[:, "predicted":]
+    assert results.shape == (2, 6) and (results.loc[0] != "").all() and (results.loc[1] == "").all()

@@ -24,7 +24,7 @@ from ..panels.alerts import alerts_of
 from ..panels.horizon import horizon_rows
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
 from ..tables.analysis import analyse
-from ..tables.columns import forecast_columns, place_rows, predictions
+from ..tables.columns import blank_unknown, forecast_columns, place_rows, predictions
 from ..tables.groups import check_rows, earlier_fits, group_notices, group_rows, map_groups
 from ..tables.histories import rename_as_fitted
 from ..tables.spec import Spec
@@ -98,7 +98,8 @@ def row_results(future: pd.DataFrame, parts: Mapping[Any, Part], spec: Spec, arg
         rng = np.random.default_rng(args.seed)
         paths = np.hstack([each.sample(args.sample, rng) for each in forecasts])
         found |= {f"sample_{at}": pd.array(path, kind) for at, path in enumerate(paths, 1)}
-    return place_rows(found, np.concatenate(rows), future.index)
+    places = np.concatenate(rows)
+    return place_rows(blank_unknown(pd.DataFrame(found), future, spec, places), places, future.index)
 
 
 def group_totals(

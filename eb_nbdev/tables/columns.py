@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Columns', 'against_baseline', 'as_shown', 'no_baseline', 'flag_columns', 'predictions', 'forecast_columns',
-           'total_in_words', 'unit_columns', 'place_rows', 'answer']
+           'blank_unknown', 'total_in_words', 'unit_columns', 'place_rows', 'answer']
 
 # %% ../../nbs/tables/columns.ipynb #47bc2bc2
 from collections.abc import Iterable, Sequence
@@ -176,12 +176,17 @@ def forecast_columns(parts: Sequence[Prediction], spec: Spec) -> pd.DataFrame:
     return found.astype({name: "Int64" for name in found if name != "predicted" and spec.family.whole})
 
 
-def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Columns:
-    found = forecast_columns(predictions(frame, spec, groups), spec)
+def blank_unknown(found: pd.DataFrame, frame: pd.DataFrame, spec: Spec, rows: Any) -> Columns:
+    """The forecasts of these `rows` of the frame, left empty where the further exposure is not given."""
     if isinstance(spec.predict, str):
-        unknown = is_blank(column(frame, spec.predict))[_join(group.rows for group in groups)]
+        unknown = is_blank(column(frame, spec.predict))[rows]
         found = found.apply(lambda values: values.mask(unknown))
     return {name: found[name].array for name in found}
+
+
+def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Columns:
+    found = forecast_columns(predictions(frame, spec, groups), spec)
+    return blank_unknown(found, frame, spec, _join(group.rows for group in groups))
 
 # %% ../../nbs/tables/columns.ipynb #b00f5085
 def total_in_words(parts: Sequence[Prediction], spec: Spec) -> str:
