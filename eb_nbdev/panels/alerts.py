@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JUMPS', 'FAR_OUT', 'TOTAL_LEVEL', 'RARE', 'NO_EXPOSURE', 'p_values', 'attainable', 'false_alarms', 'step_up',
            'shift_by', 'common_shift', 'total_interval', 'general_change', 'change_notice', 'without_rare_parts',
-           'judge_period', 'refit', 'calm_state', 'last_rows', 'split_last', 'after_period', 'alerts_of']
+           'judge_period', 'calm_state', 'last_rows', 'split_last', 'after_period', 'alerts_of']
 
 # %% ../../nbs/panels/alerts.ipynb #b85ae194
 from dataclasses import replace
@@ -28,11 +28,10 @@ from eb_nbdev.panels.fitting import (
     forecast_panel,
     later_notices,
     later_rows,
-    learn_panel,
     options_of,
+    refit,
     update_panel,
 )
-from .neighbours import pairs_among
 from .outbreaks import FEWEST, outbreak_rows, without_outbreaks
 from .periods import period_name
 from .rows import Panel, panel_from, places_in
@@ -178,12 +177,6 @@ def judge_period(
     return expected.assign(p_value=p, flagged=step_up(p, steps, fdr)), notices
 
 # %% ../../nbs/panels/alerts.ipynb #869faf13
-def refit(fit: FittedPanel, frame: pd.DataFrame) -> FittedPanel:
-    """The fit of some of its own rows."""
-    pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit])
-    return learn_panel(frame, fit.roles, pairs, options_of(fit), fit.calendar)
-
-
 def calm_state(fit: FittedPanel) -> FittedPanel:
     """A fit of proportions or effects, made again without its outbreaks if it still has its rows."""
     if fit.window is not None or fit.baselines is None or fit.calendar is None or fit.frame is None:
@@ -192,7 +185,7 @@ def calm_state(fit: FittedPanel) -> FittedPanel:
     if rows is None or panel.time.min() > fit.periods.index[0]:
         return fit
     found = outbreak_rows(panel, rows.baseline, fit.calendar.cycle)
-    return refit(fit, fit.frame[~found]) if found.any() else fit
+    return refit(fit, fit.frame[~found], options_of(fit)) if found.any() else fit
 
 
 def last_rows(fit: FittedPanel) -> pd.DataFrame:
@@ -219,7 +212,7 @@ def split_last(fit: FittedPanel) -> tuple[FittedPanel, pd.DataFrame, list[Notice
         )
     if frame is not None and times.min() == fit.periods.index[0]:
         last = times[panel.exposure > 0].max()
-        return refit(fit, frame[times < last]), frame[times == last], []
+        return refit(fit, frame[times < last], options_of(fit)), frame[times == last], []
     if window is None:
         raise InputError(
             "This fit was loaded or updated, and keeps no earlier rows to judge its last period by. "

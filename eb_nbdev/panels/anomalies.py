@@ -76,9 +76,9 @@ def spikes(window: Window) -> Any:
     return found & (np.maximum(age, age.max(initial=0) - age) >= window.season)
 
 
-def spike_notices(window: Window, last_label: str) -> list[Notice]:
-    """The spikes, by name."""
-    found = window.take(spikes(window))
+def spike_notices(window: Window, spiked: Any, last_label: str) -> list[Notice]:
+    """The `spiked` rows, by name."""
+    found = window.take(spiked)
     ages = np.round(window.time.max() - found.time)
     cells = [
         f"Unit {str(unit)!r} has {count:,.0f}, {age:,.0f} period{'s' * bool(age > 1)} before {last_label}"
@@ -111,4 +111,5 @@ def last_period_notices(window: Window, last_label: str) -> list[Notice]:
 
 def anomaly_notices(window: Window, last_label: str) -> list[Notice]:
     """All that the forecasts set aside."""
-    return spike_notices(window, last_label) + last_period_notices(window.take(~spikes(window)), last_label)
+    spiked = spikes(window)
+    return spike_notices(window, spiked, last_label) + last_period_notices(window.take(~spiked), last_label)

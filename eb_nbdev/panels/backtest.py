@@ -12,9 +12,8 @@ import pandas as pd
 from ..base.checks import Floats, tails
 from ..base.errors import InputError
 from ..estimators.protocol import Estimator
-from .fitting import FittedPanel, forecast_panel, learn_panel
+from .fitting import FittedPanel, forecast_panel, refit
 from .learning import Options
-from .neighbours import pairs_among
 from .ratios import learn_model
 from .rows import Panel, panel_from, units_for
 from ..priors.components import Mixtures
@@ -80,8 +79,7 @@ def backtest_of(fit: FittedPanel, options: Options, periods: int, level: float) 
     scores, sizes = [], []
     for time in times[min(2, len(times) - 1) :][-periods:]:
         past, hidden = panel.time < time, (panel.time == time) & (panel.exposure > 0)
-        pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit][past])
-        earlier, rows = learn_panel(frame[past], fit.roles, pairs, options, fit.calendar), panel.take(hidden)
+        earlier, rows = refit(fit, frame[past], options), panel.take(hidden)
         rates = {"fit_panel": forecast_panel(earlier, frame[hidden], options.tell)[0].posterior}
         rivals = rival_rates(panel.take(past & (panel.exposure > 0)), options.estimator)
         rates |= {name: each.take(rows.unit) for name, each in rivals.items()}

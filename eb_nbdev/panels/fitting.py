@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Tell', 'MOST_PERIODS', 'Estimates', 'FittedPanel', 'periods_in', 'check_learnable', 'check_estimator', 'calendar_for',
            'idle_notices', 'window_for', 'learn_panel', 'plain_names', 'check_spelling', 'check_step', 'later_rows',
-           'options_of', 'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel', 'update_panel']
+           'options_of', 'refit', 'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel',
+           'update_panel']
 
 # %% ../../nbs/panels/fitting.ipynb #50dbd8d0
 from collections.abc import Callable, Sequence
@@ -33,7 +34,7 @@ from .baselines import Baselines, learn_baselines, row_effects
 from .latest import latest_of_ratios, latest_of_state_space, take_rows, units_in, with_rates
 from .learning import Options, learn_state_space
 from .missing import missing_zeros
-from .neighbours import Graph, pairs_of, places_of
+from .neighbours import Graph, pairs_among, pairs_of, places_of
 from .peaks import with_peaks
 from .periods import Calendar, calendar_of, check_season, period_name
 from .ratios import Ratios
@@ -271,6 +272,12 @@ def later_rows(fit: FittedPanel, frame: pd.DataFrame, roles: Roles) -> Panel:
 def options_of(fit: FittedPanel) -> Options:
     """The options that it was fitted with, or the defaults if it was loaded."""
     return fit.options or Options(estimator_for("auto"))
+
+
+def refit(fit: FittedPanel, frame: pd.DataFrame, options: Options) -> FittedPanel:
+    """The fit of some of its own rows."""
+    pairs = None if fit.pairs is None else pairs_among(fit.pairs, frame[fit.roles.unit])
+    return learn_panel(frame, fit.roles, pairs, options, fit.calendar)
 
 
 def later_notices(fit: FittedPanel, panel: Panel) -> list[Notice]:
