@@ -114,7 +114,7 @@ website:
             - training/panel_prior.ipynb
             - training/panel_task.ipynb
             - training/priors.ipynb
-            - training/scenes.ipynb
+            - training/prior_batches.ipynb
             - training/prior_task.ipynb
             - training/thesis_priors.ipynb
             - training/thesis_task.ipynb

@@ -120,7 +120,7 @@ def test_true_zeros_are_covered():
 
 
 def assorted_tables():
-    """Tables of every size and range; a third have exposures, and many are alike enough to share a scene."""
+    """Tables of every size and range; a third have exposures, and many are alike enough to share a layout."""
     rng, tables = np.random.default_rng(0), []
     for number in range(60):
         n, top = rng.choice([1, 8, 150]), [10, 12, 10 ** rng.uniform(-1, 8)][number % 5 // 2]

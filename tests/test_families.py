@@ -50,7 +50,7 @@ def test_with_the_true_prior_every_probability_comes_true(name):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_the_score_is_the_slope_along_the_ruler_and_the_density_that_of_the_tail(name):
+def test_the_score_is_the_slope_along_the_stabilised_scale_and_the_density_that_of_the_tail(name):
     family, place, step = FAMILIES[name], np.array([0.5, 1, 2.5]), np.array([[-1e-4], [0], [1e-4]])
     logs = family.log_likelihood(7, 20, family.rate_at(place + step))
     assert_allclose(

@@ -10,10 +10,10 @@ from eb_nbdev.networks.checkpoint import load_checkpoint, open_network, shipped
 from eb_nbdev.networks.panel_head import outlook
 from eb_nbdev.networks.panel_input import Panels
 from eb_nbdev.networks.panel_network import PanelConfig, encode
-from eb_nbdev.training.loop import Recipe, train
+from eb_nbdev.training.loop import TrainingOptions, train
 from eb_nbdev.training.modules import PanelNetwork
 from eb_nbdev.training.panel_prior import draw_panel
-from eb_nbdev.training.panel_task import PanelTask, draw_batch
+from eb_nbdev.training.panel_task import PanelTask, draw_panel_batch
 
 CONFIG, WEIGHTS, _ = open_network(shipped("panel"), PanelConfig)
 TINY = PanelConfig(depth=2, width=8, period_width=8)
@@ -79,7 +79,7 @@ def test_numpy_gives_what_pytorch_gives(shape, device):
 def test_the_prior_draws_usable_panels_whose_noise_keeps_the_mean():
     ratios = []
     for seed in range(40):
-        panels = draw_batch(np.random.default_rng(seed), 1000, seed % 2).panels
+        panels = draw_panel_batch(np.random.default_rng(seed), 1000, seed % 2).panels
         assert all(each.isfinite().all() for each in panels) and panels.read[:, 0].sum(1).all()
         assert (panels.baseline > 0).all() and (panels.count == panels.count.round()).all()
         ratios += (panels.count.sum((1, 2)) / panels.expected.sum((1, 2))).tolist()
@@ -90,7 +90,7 @@ def test_the_prior_draws_usable_panels_whose_noise_keeps_the_mean():
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_workers_draw_the_same_run(device, tmp_path, monkeypatch):
     monkeypatch.setattr(PanelTask, "validate", lambda *_: 0.0)
-    recipe, start = Recipe(steps=3, batch=200), PanelNetwork(TINY).weights["read.cells.weight"]
+    recipe, start = TrainingOptions(steps=3, batch=200), PanelNetwork(TINY).weights["read.cells.weight"]
     alone, helped = (
         train(
             PanelNetwork(TINY),

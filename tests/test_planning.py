@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import eb_nbdev as eb
-from eb_nbdev.covariates.shared_errors import Factor
+from eb_nbdev.covariates.shared_errors import ErrorFactor
 from eb_nbdev.families.poisson import POISSON
 from eb_nbdev.fitting.totals import Summands, totals_of
 from eb_nbdev.priors.components import Mixtures, sample
@@ -91,7 +91,7 @@ def test_a_factor_has_the_covariances_of_all_pairs():
     loading, weight = rng.normal(size=(2, 30))
     pairs = np.outer(loading, loading) * np.equal.outer(series, series)
     pairs *= np.exp(-np.abs(np.subtract.outer(clock, clock)))
-    factor, sums = Factor(loading, series, clock), np.eye(3)[group].T * weight
+    factor, sums = ErrorFactor(loading, series, clock), np.eye(3)[group].T * weight
     np.testing.assert_allclose(factor.variance(group, weight), np.diag(sums @ pairs @ sums.T))
     np.testing.assert_allclose(np.cov(factor.draw(50_000, rng).T), pairs, atol=0.1)
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 
 from eb_nbdev import InputError
 from eb_nbdev.studies.thesis.plackett_luce import plackett_luce
-from eb_nbdev.studies.thesis.regret import paired_t, projected_t, regret, summarise
+from eb_nbdev.studies.thesis.regret import mean_regrets, paired_t, projected_t, regret
 
 
 def test_plackett_luce_agrees_with_choix():
@@ -45,7 +45,7 @@ def test_rankings_with_ties(rows):
         assert (losses[above].max(axis=1) < losses.drop(columns=above).min(axis=1)).all()
 
 
-@pytest.mark.parametrize("score", [summarise, plackett_luce, lambda losses: paired_t(losses, "a")])
+@pytest.mark.parametrize("score", [mean_regrets, plackett_luce, lambda losses: paired_t(losses, "a")])
 def test_a_missing_loss_is_named(score):
     with pytest.raises(InputError, match="'b'.*row 1"):
         score(pd.DataFrame({"a": [1, 2], "b": [1, np.nan]}))

@@ -19,10 +19,10 @@ from eb_nbdev.networks.evidence import INPUTS, Evidence
 from eb_nbdev.networks.layers import attend
 from eb_nbdev.networks.prior_network import PriorConfig
 from eb_nbdev.networks.thesis import ThesisConfig, thesis_means
-from eb_nbdev.training.loop import Recipe, train
+from eb_nbdev.training.loop import TrainingOptions, train
 from eb_nbdev.training.modules import PriorNetwork, ThesisNetwork, load_network
+from eb_nbdev.training.prior_batches import TrainingBatch, draw_batch
 from eb_nbdev.training.prior_task import PriorTask, scores
-from eb_nbdev.training.scenes import Batch, draw_batch
 from eb_nbdev.training.thesis_task import ThesisTask, thesis_plan
 
 TINY = ThesisConfig(depth=2, width=16, heads=4)
@@ -77,17 +77,19 @@ def test_a_killed_run_resumes_exactly(tmp_path):
     assert load_checkpoint(tmp_path / "killed").training["step"] == 5
     for name in ("killed", "whole"):
         network = ThesisNetwork(replace(TINY, heads=1))
-        train(network, ThesisTask(), Recipe(steps=12, batch=2), tmp_path / name, every=5, device="cpu")
+        train(
+            network, ThesisTask(), TrainingOptions(steps=12, batch=2), tmp_path / name, every=5, device="cpu"
+        )
     resumed, whole = (load_checkpoint(tmp_path / name) for name in ("killed", "whole"))
     assert resumed.training == whole.training
     torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)
 
 
 def test_another_run_is_not_overwritten(tmp_path):
-    train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=1, batch=2), tmp_path / "run")
+    train(ThesisNetwork(TINY), ThesisTask(), TrainingOptions(steps=1, batch=2), tmp_path / "run")
     before = (tmp_path / "run").read_bytes()
     with pytest.raises(ValueError, match="another run, whose recipe"):
-        train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=2, batch=2), tmp_path / "run")
+        train(ThesisNetwork(TINY), ThesisTask(), TrainingOptions(steps=2, batch=2), tmp_path / "run")
     assert (tmp_path / "run").read_bytes() == before
 
 
@@ -118,7 +120,7 @@ def test_the_prior_networks_gradient_is_exact():
     def doubled(tensors):  # single precision is too coarse for a finite difference
         return [tensor.double() if tensor.is_floating_point() else tensor for tensor in tensors]
 
-    batch = Batch(Evidence(*doubled(batch.evidence)), *doubled(batch[1:]))
+    batch = TrainingBatch(Evidence(*doubled(batch.evidence)), *doubled(batch[1:]))
     bias = network.double().weights["read.0.bias"]
 
     def loss():
@@ -136,7 +138,7 @@ def test_the_prior_networks_gradient_is_exact():
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("kind", ["counts", "successes", "effects"])
-def test_every_kind_of_scene_gives_a_finite_loss(kind):
+def test_every_kind_of_layout_gives_a_finite_loss(kind):
     network, task = PriorNetwork(PriorConfig(rounds=1, width=8)), PriorTask(emphasis={kind: 1e9})
     for seed in range(15):
         assert task.loss(network, 3, np.random.default_rng(seed), torch.device("cpu")).isfinite()
@@ -145,7 +147,7 @@ def test_every_kind_of_scene_gives_a_finite_loss(kind):
 def test_a_prior_transformer_of_ones_own_can_be_trained_and_used(tmp_path, monkeypatch):
     monkeypatch.setattr(PriorTask, "validate", lambda *_: 0.0)  # slow, and not the point here
     network = PriorNetwork(PriorConfig(rounds=2, width=16))
-    run = train(network, PriorTask(), Recipe(steps=3, batch=2), tmp_path / "run")
+    run = train(network, PriorTask(), TrainingOptions(steps=3, batch=2), tmp_path / "run")
     assert run.weights["read.0.weight"].any()
     fit = eb.fit(COUNTS, method=eb.PriorTransformer(checkpoint=tmp_path / "run"))
     assert fit.method == "auto" and not np.allclose(fit.mean, eb.fit(COUNTS).mean, rtol=1e-3)
@@ -247,7 +249,7 @@ def test_a_gpu_gives_the_same_rates(estimator):
 @needs_gpu
 def test_a_gpu_trains_like_a_cpu(tmp_path):
     cpu, gpu = (
-        train(ThesisNetwork(TINY), ThesisTask(), Recipe(steps=20), tmp_path / device, device=device)
+        train(ThesisNetwork(TINY), ThesisTask(), TrainingOptions(steps=20), tmp_path / device, device=device)
         for device in ("cpu", "cuda")
     )
     assert gpu.training["validation"][-1][1] == pytest.approx(cpu.training["validation"][-1][1], rel=0.02)

@@ -24,7 +24,7 @@ from ..base.notices import Notice, warn
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from eb_nbdev.files.cells import (
-    Cells,
+    RawTable,
     about_lookalikes,
     about_withheld,
     exact,
@@ -113,7 +113,7 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
 class Source:
     """A file's `cells`, the `numbers` that were read from them, and the typed `frame` to work on."""
 
-    cells: Cells
+    cells: RawTable
     numbers: dict[str, pd.Series]
     frame: pd.DataFrame
 
@@ -148,7 +148,7 @@ def read_source(path: str, kinds: Mapping[str, Kind], reading: Reading) -> Sourc
     return typed(cells, kinds)
 
 
-def typed(cells: Cells, kinds: Mapping[str, Kind]) -> Source:
+def typed(cells: RawTable, kinds: Mapping[str, Kind]) -> Source:
     """Give each of the named columns its kind."""
     numeric = [
         name

@@ -29,7 +29,7 @@ from eb_nbdev.covariates.design import (
 )
 from .elimination import spans
 from .evidence import Events, Regression, left_out, regress
-from .shared_errors import CoefficientError, Factor, SharedError
+from .shared_errors import CoefficientError, ErrorFactor, SharedError
 from .spread import relative_spread, spread_coefficients, squares_of
 from ..families.family import Family
 
@@ -149,7 +149,7 @@ class MeanAndSpread:
             if (unseen := each.codes(frame[each.name]) == len(each.levels)).any():
                 seen[column := where[f"levels of {each.name}"].stop - 1] = 0
                 errors.append(
-                    Factor(pull * unseen * variance[column] ** 0.5, pd.factorize(frame[each.name])[0])
+                    ErrorFactor(pull * unseen * variance[column] ** 0.5, pd.factorize(frame[each.name])[0])
                 )
         return [*errors, CoefficientError(pull, self.regression, matrix @ sparse.diags_array(seen), 0 * seen)]
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['INTERCEPT', 'BUSY', 'SMALL', 'CHUNK', 'LARGEST_CORE', 'SMALLEST_ELIMINATED', 'Noise', 'Block', 'spans', 'joint_root',
-           'Columns', 'Covariance', 'Layout', 'layout_of', 'conjugate_gradients', 'outer_solver', 'Equations',
+           'Columns', 'Covariance', 'Ordering', 'layout_of', 'conjugate_gradients', 'outer_solver', 'Equations',
            'outer_draws', 'uncertainty']
 
 # %% ../../nbs/covariates/elimination.ipynb #8508fd38
@@ -129,7 +129,7 @@ LARGEST_CORE, SMALLEST_ELIMINATED = 400, 50
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class Ordering:
     """Which columns are in the `core` and which `outer`; of those, which are the `largest` category's."""
 
     core: Indices
@@ -138,7 +138,7 @@ class Layout:
     linked: bool  # whether an outer block's prior ties its coefficients together
 
 
-def layout_of(blocks: Sequence[Block], gram: sparse.csr_array) -> Layout:
+def layout_of(blocks: Sequence[Block], gram: sparse.csr_array) -> Ordering:
     """Share the columns of X' W X out between the core and the rest."""
     sizes, where = np.array([block.size for block in blocks]), spans(blocks)
     order = list(np.argsort(sizes, kind="stable"))
@@ -149,7 +149,7 @@ def layout_of(blocks: Sequence[Block], gram: sparse.csr_array) -> Layout:
     block = np.repeat(np.arange(len(blocks)), sizes)
     in_core, in_largest = np.isin(block, core), np.isin(block, largest)
     linked = any(blocks[j].root is not None for j in others if j not in core)
-    return Layout(np.flatnonzero(in_core), np.flatnonzero(~in_core), np.flatnonzero(in_largest), linked)
+    return Ordering(np.flatnonzero(in_core), np.flatnonzero(~in_core), np.flatnonzero(in_largest), linked)
 
 # %% ../../nbs/covariates/elimination.ipynb #5e691716
 def conjugate_gradients(matrix: sparse.csr_array, targets: Floats, tolerance: float = 1e-7) -> Floats:
@@ -171,7 +171,7 @@ def conjugate_gradients(matrix: sparse.csr_array, targets: Floats, tolerance: fl
     return solution
 
 
-def outer_solver(corner: sparse.csr_array, layout: Layout) -> Callable[[Floats], Floats]:
+def outer_solver(corner: sparse.csr_array, layout: Ordering) -> Callable[[Floats], Floats]:
     """A function that solves the outer corner's equations."""
     if len(layout.outer) == len(layout.largest):
         return lambda targets: targets / corner.diagonal()[:, None]
@@ -185,7 +185,7 @@ def outer_solver(corner: sparse.csr_array, layout: Layout) -> Callable[[Floats],
 class Equations:
     """The normal equations for the data's `gram` matrix X' W X, and a prior of precision root' root."""
 
-    def __init__(self, gram: sparse.csr_array, root: sparse.csr_array, layout: Layout) -> None:
+    def __init__(self, gram: sparse.csr_array, root: sparse.csr_array, layout: Ordering) -> None:
         self.gram, self.root, self.layout = gram, root, layout
         self.prior = sparse.csr_array(root.T @ root)
         self.precision = self.gram + self.prior

@@ -24,8 +24,8 @@ from eb_nbdev.covariates.elimination import (
     Columns,
     Covariance,
     Equations,
-    Layout,
     Noise,
+    Ordering,
     joint_root,
     layout_of,
     uncertainty,
@@ -258,7 +258,7 @@ class Problem:
         self.blocks, self.response, self.relative, self.within = blocks, response, relative, within
         self.columns, self.member = Columns(matrix), membership(blocks)
         self.frequency = np.broadcast_to(response.frequency, matrix.shape[:1])
-        self.layout: Layout | None = None
+        self.layout: Ordering | None = None
 
     def equations(self, beta: Floats, variances: Floats) -> tuple[Equations, Floats, Floats]:
         """The normal equations at these values, with a unit's score and weight in each row."""

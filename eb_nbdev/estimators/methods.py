@@ -18,7 +18,7 @@ METHODS: dict[str, tuple[str, ...]] = {
     "npmle": ("npmle", "NPMLE"),
     "gamma": ("gamma", "Gamma"),
     "beta": ("gamma", "Beta"),
-    "normal": ("gamma", "Normal"),
+    "normal": ("gamma", "NormalNormal"),
     "conjugate": ("conjugate", "Conjugate"),
     "mle": ("mle", "MLE"),
     "robbins": ("robbins", "Robbins"),

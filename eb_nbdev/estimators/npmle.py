@@ -15,8 +15,8 @@ import numpy as np
 from ..base.checks import Floats, smallest
 from ..base.errors import InputError
 from ..base.notices import Notice
-from .atoms import Atoms, atoms_at, move, polish, rough_atoms
-from .gradient import SPACING, Landscape, climb, high_points, scan_of
+from .atoms import Atoms, atoms_at, move_atoms, polish, rough_atoms
+from .gradient import SPACING, Landscape, climb_peaks, high_points, scan_of
 from .protocol import Estimate
 from .truncated import grid_for, incomplete_npmle, listed_rows
 from ..families.bins import binned
@@ -47,7 +47,7 @@ def _excess(land: Landscape, atoms: Atoms, slack: float, beside: float | None) -
         starts, beside = np.concatenate([atoms.places, starts]), 0.0
     if not len(starts):
         return beside, starts
-    peaks, heights = climb(land, land.share / atoms.fitted, starts, slack / 100)
+    peaks, heights = climb_peaks(land, land.share / atoms.fitted, starts, slack / 100)
     return max(float(heights.max()) - 1, beside), peaks[heights > 1 + slack]
 
 # %% ../../nbs/estimators/npmle.ipynb #ebce9095
@@ -60,13 +60,13 @@ def _search(land: Landscape, atoms: Atoms, slack: float) -> tuple[Atoms, float, 
     for rounds in range(1, MOST_ROUNDS + 1):
         atoms, beside = polish(land, atoms, slack) or (atoms, None)
         if beside is None and promised > slack and rounds < MOST_ROUNDS:
-            atoms, promised = move(land, atoms, _unserved(land, atoms, 1))
+            atoms, promised = move_atoms(land, atoms, _unserved(land, atoms, 1))
             continue
         excess, peaks = _excess(land, atoms, slack, beside)
         best, least, failures = (atoms, excess, 0) if excess < least else (best, least, failures + 1)
         if least <= slack or failures > PATIENCE:
             break
-        atoms, promised = move(land, atoms, _apart(land, peaks, atoms, 0.1))
+        atoms, promised = move_atoms(land, atoms, _apart(land, peaks, atoms, 0.1))
     return best, least, rounds
 
 # %% ../../nbs/estimators/npmle.ipynb #e3879595
@@ -74,7 +74,7 @@ def _start(land: Landscape, guess: DiscretePrior | None, slack: float) -> Atoms:
     starts = [rough_atoms(land, slack)]
     if guess is None:
         return starts[0]
-    places = land.rows.family.ruler(guess.atoms).clip(land.scan[0], land.scan[-1])
+    places = land.rows.family.stabilise(guess.atoms).clip(land.scan[0], land.scan[-1])
     starts.append(atoms_at(land, places, guess.weights, 0.1))
     return max(starts, key=lambda atoms: float(land.share @ np.log(atoms.fitted)))
 

@@ -75,7 +75,7 @@ def benchmark_of(rows: Counts) -> Benchmark | None:
         prior, _, _ = solve_npmle(rows, _tolerance(rows.n), widest=WIDEST)
     except TooWideError:
         return None
-    apart = np.diff(rows.family.ruler(prior.atoms)) * rows.exposure.max() ** 0.5 > 0.5
+    apart = np.diff(rows.family.stabilise(prior.atoms)) * rows.exposure.max() ** 0.5 > 0.5
     return Benchmark(prior, log_likelihood(prior, rows), LEAST_ALLOWANCE + FOR_EACH_ATOM * float(apart.sum()))
 
 # %% ../../nbs/estimators/shortfall.ipynb #0eb5afff
@@ -105,5 +105,5 @@ def shortfall_bounds(stack: Stack, priors: Sequence[Prior]) -> Floats:
 def least_allowances(stack: Stack) -> Floats:
     """For each table of the stack, a number that its allowance cannot be below."""
     rows, share = stack.rows, stack.frequency / stack.frequency.sum(axis=1, keepdims=True)
-    place = rows.family.ruler(rows.count / rows.exposure) * rows.exposure**0.5
+    place = rows.family.stabilise(rows.count / rows.exposure) * rows.exposure**0.5
     return np.where(share @ place**2 - (share @ place) ** 2 > 2**2, FOR_EACH_ATOM, 0.0) + LEAST_ALLOWANCE

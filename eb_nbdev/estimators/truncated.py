@@ -92,12 +92,12 @@ def grid_for(rows: Counts, tolerance: float) -> Floats:
     if np.isfinite(window.top) or np.isinf(high).any():
         reach = reach + 3 * np.sqrt(reach) + 3
     ends = LEAST_EVENTS / most, float(np.clip((reach / exposure).max(), 1 / most, window.bounds[1]))
-    places = np.linspace(window.ruler(ends[0]), window.ruler(ends[1]), EVEN_STEPS)[1:-1]
+    places = np.linspace(window.stabilise(ends[0]), window.stabilise(ends[1]), EVEN_STEPS)[1:-1]
     crowded = EVEN_STEPS // 5
     if len(rows) > SHORT or tolerance > LOOSE or (places[1] - places[0]) * most**0.5 > SPACING:
         counts = np.concatenate([low, rows.count, reach])
         scan = scan_of(Counts(counts, np.tile(exposure, 3), np.ones(len(counts)), window.base))
-        places, crowded = scan[scan > window.ruler(ends[0])], 50
+        places, crowded = scan[scan > window.stabilise(ends[0])], 50
     rates = np.union1d(np.geomspace(*ends, crowded), window.rate_at(places))
     return rates if window.low else np.append(0, rates)
 

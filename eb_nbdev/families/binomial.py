@@ -143,7 +143,7 @@ class Binomial(Family):
         m, v = floats(rate, variance)
         return np.asarray(np.maximum(m * (1 - m) - v, 0))
 
-    def ruler(self, rate: ArrayLike) -> Floats:
+    def stabilise(self, rate: ArrayLike) -> Floats:
         return np.asarray(2 * np.arcsin(np.sqrt(np.clip(rate, 0, 1))))
 
     def rate_at(self, place: ArrayLike) -> Floats:

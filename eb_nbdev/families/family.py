@@ -91,14 +91,14 @@ class Family(Protocol):
     def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
         """The variance of a count for each unit of exposure, averaged over rates with this mean and `variance`."""
 
-    def ruler(self, rate: ArrayLike) -> Floats:
-        """Where a rate lies on the ruler."""
+    def stabilise(self, rate: ArrayLike) -> Floats:
+        """Where a rate lies on the stabilised scale."""
 
     def rate_at(self, place: ArrayLike) -> Floats:
-        """The inverse of `ruler`."""
+        """The inverse of `stabilise`."""
 
     def score(self, count: ArrayLike, exposure: ArrayLike, place: ArrayLike) -> tuple[Floats, Floats]:
-        """The slope and the curvature, along the ruler, of the log likelihood of an atom at `place`."""
+        """The slope and the curvature, along the stabilised scale, of the log likelihood of an atom at `place`."""
 
     @property
     def link(self) -> Link:

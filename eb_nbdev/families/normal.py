@@ -114,7 +114,7 @@ class Normal(Family):
     def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
         return np.ones(np.broadcast(rate, variance).shape)
 
-    def ruler(self, rate: ArrayLike) -> Floats:
+    def stabilise(self, rate: ArrayLike) -> Floats:
         return np.asarray(rate, float)
 
     def rate_at(self, place: ArrayLike) -> Floats:

@@ -108,7 +108,7 @@ class Poisson(Family):
     def noise(self, rate: ArrayLike, variance: ArrayLike = 0.0) -> Floats:
         return np.asarray(rate, float)
 
-    def ruler(self, rate: ArrayLike) -> Floats:
+    def stabilise(self, rate: ArrayLike) -> Floats:
         return np.asarray(2 * np.sqrt(np.maximum(rate, 0)))
 
     def rate_at(self, place: ArrayLike) -> Floats:

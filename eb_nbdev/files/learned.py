@@ -17,7 +17,7 @@ from ..covariates.regression import Regressed
 from ..covariates.units import unseen_units
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
-from ..joint.cells import Cells
+from ..joint.cells import CountMatrix
 from ..joint.result import JointFit, joint_parts, origins_of
 from ..panels.baselines import Baselines
 from ..panels.fitting import Estimates, FittedPanel
@@ -81,6 +81,6 @@ def without_units(fit: Fit | PanelFit | JointFit) -> Fit | PanelFit | JointFit:
         return PanelFit(learned_panel(fitted_panel(fit)))
     if isinstance(fit, JointFit):
         cells, model = joint_parts(fit)
-        nothing = Cells(sparse.csc_array((0, len(fit))), np.empty((0, 1)), None, cells.columns)
+        nothing = CountMatrix(sparse.csc_array((0, len(fit))), np.empty((0, 1)), None, cells.columns)
         return JointFit(nothing, replace(model, origins=origins_of(fit)))
     return Fit(learned_fitted(inside(fit)))

@@ -30,7 +30,7 @@ from .arrays import ARRAYS
 from .records import Codec, Form
 from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.result import Fit, RatioFitted, inside
-from ..joint.cells import Cells
+from ..joint.cells import CountMatrix
 from ..joint.factors import Factors
 from ..joint.priors import JointPrior
 from ..joint.related import Related
@@ -47,7 +47,7 @@ from ..panels.result import PanelFit, fitted_panel
 from ..panels.rows import Roles
 from ..panels.scales import Scale
 from ..panels.state_space import FilteredStates, Season, StateSpace
-from ..panels.window import Window
+from ..panels.window import RecentCounts
 from ..priors.components import Mixtures
 from ..priors.mixture import DiscretePrior, GammaPrior, Prior
 from ..priors.posterior import Given, Posterior
@@ -123,7 +123,7 @@ def _panel_fit(fitted: FittedPanel) -> PanelFit:
     return PanelFit(fitted)
 
 
-def _joint_fit(cells: Cells, model: JointModel) -> JointFit:
+def _joint_fit(cells: CountMatrix, model: JointModel) -> JointFit:
     return JointFit(cells, model)
 
 
@@ -167,7 +167,7 @@ FORMS = ARRAYS | {
     "panel": Form(FittedPanel, left_out=("frame", "options", "notices")),
     "roles": Form(Roles),
     "calendar": Form(Calendar),
-    "window": Form(Window),
+    "window": Form(RecentCounts),
     "estimates": Form(_estimates, _estimates_parts),
     "latest model": Form(LatestModel),
     "panel baselines": Form(Baselines),
@@ -183,7 +183,7 @@ FORMS = ARRAYS | {
     "within": Form(Within),
     # Related counts
     "joint fit": Form(_joint_fit, joint_parts),
-    "cells": Form(Cells, left_out=("library", "progress")),
+    "cells": Form(CountMatrix, left_out=("library", "progress")),
     "joint model": Form(JointModel, left_out=("notices",)),
     "related": Form(Related),
     "joint prior": Form(JointPrior),

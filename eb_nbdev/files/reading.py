@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
-from .cells import Cells, about_withheld, exact, is_whole, numbers_of, without_ranges
+from .cells import RawTable, about_withheld, exact, is_whole, numbers_of, without_ranges
 from .layout import MARGIN, about_notes, count_notes, filled, header_at
 from .limits import SHEET_CELLS
 from .numbers import matching
@@ -27,7 +27,7 @@ from eb_nbdev.files.text import (
     WORKBOOK,
     as_columns,
     check_swallowed,
-    decode,
+    decode_text,
     dialect_of,
     split_rows,
     unpacked,
@@ -66,15 +66,17 @@ class Reading:
         return [str(mark).strip().lower() for mark in as_list(self.withheld)]
 
 # %% ../../nbs/files/reading.ipynb #c3254b7b
-def _below_header(body: pd.DataFrame, header: list[str], numeric: Sequence[str], reading: Reading) -> Cells:
+def _below_header(
+    body: pd.DataFrame, header: list[str], numeric: Sequence[str], reading: Reading
+) -> RawTable:
     """The rows that are not notes. `body` has the rows that are not empty."""
     places = [locate(header, name) for name in numeric]
     notes = count_notes(body, places, reading.marks) if places and len(body) else 0
     notices = [about_notes(body.tail(notes))] if notes else []
-    return Cells(body.head(len(body) - notes), len(body), notes, notices=notices)
+    return RawTable(body.head(len(body) - notes), len(body), notes, notices=notices)
 
 
-def _named(cells: Cells, header: list[str]) -> Cells:
+def _named(cells: RawTable, header: list[str]) -> RawTable:
     """The cells under their header, less the columns on either side that have neither a name nor a value."""
     frame = cells.frame
     used = [at for at, name in enumerate(header) if name.strip() or filled(frame.iloc[:, at].unique())] or [0]
@@ -105,8 +107,8 @@ def _check_widths(frame: pd.DataFrame, widths: np.ndarray, header: list[str], at
     return [Notice("short-rows", f"{which} fewer cells than the header; the last columns were left empty")]
 
 # %% ../../nbs/files/reading.ipynb #ce26345e
-def _read_text(data: bytes, names: Sequence[str], numeric: Sequence[str], reading: Reading) -> Cells:
-    text, notices = decode(data, reading.encoding)
+def _read_text(data: bytes, names: Sequence[str], numeric: Sequence[str], reading: Reading) -> RawTable:
+    text, notices = decode_text(data, reading.encoding)
     dialect = dialect_of(text, names, reading.separator, reading.quotes)
     rows = split_rows(text, dialect)
     if reading.quotes is None and text.find('"') > 0:  # a program that quotes the header quotes with care
@@ -120,7 +122,7 @@ def _read_text(data: bytes, names: Sequence[str], numeric: Sequence[str], readin
     return replace(cells, frame=cells.frame.fillna(""), delimiter=dialect["delimiter"], notices=notices)
 
 # %% ../../nbs/files/reading.ipynb #559c7f20
-def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], reading: Reading) -> Cells:
+def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], reading: Reading) -> RawTable:
     from eb_nbdev.files import workbooks  # openpyxl is slow to import
 
     with workbooks.opened(data) as reader:
@@ -139,7 +141,7 @@ def _read_workbook(data: bytes, names: Sequence[str], numeric: Sequence[str], re
 # %% ../../nbs/files/reading.ipynb #25a8e900
 def read_cells(
     path: str | os.PathLike[str], names: Sequence[str], numeric: Sequence[str], reading: Reading
-) -> Cells:
+) -> RawTable:
     """The table's cells as they are stored. `names` are columns that it should have, and `numeric` those of numbers."""
     with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
         data = unpacked(file)
@@ -152,7 +154,7 @@ def read_cells(
     elif data.startswith(PARQUET) or data[:4] == data[-4:] == PARQUET[:4]:
         from eb_nbdev.files.parquet import read_parquet
 
-        cells = Cells(frame := read_parquet(data), len(frame))
+        cells = RawTable(frame := read_parquet(data), len(frame))
     else:
         cells = _read_text(data, names, numeric, reading)
     if not len(cells.frame):

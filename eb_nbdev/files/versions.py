@@ -32,7 +32,7 @@ from ..families.poisson import POISSON
 from .models import Groups, make_family, make_posterior
 from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.result import Fit
-from ..joint.cells import Cells, cells_of
+from ..joint.cells import CountMatrix, cells_of
 from ..joint.factors import Factors
 from ..joint.priors import JointPrior
 from ..joint.related import Related
@@ -265,7 +265,7 @@ def _joint_fit(old: Old) -> JointFit:
     related = Related(
         views, np.array(old["source"]).astype(int, casting="safe"), np.array(old["shares"], float)
     )
-    cells = Cells(sparse.csc_array((0, len(columns))), np.empty((0, 1)), None, columns)
+    cells = CountMatrix(sparse.csc_array((0, len(columns))), np.empty((0, 1)), None, columns)
     if (rows := old["rows"]) is not None:
         counts: Any = np.array(rows["count"], float)
         counts = counts if rows["index"] is None else pd.DataFrame(counts, _index(rows["index"]), columns)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..base.checks import Floats, Indices, tails
 from ..base.errors import InputError
-from ..covariates.shared_errors import Factor, SharedError
+from ..covariates.shared_errors import ErrorFactor, SharedError
 from ..families.counts import alike
 from ..families.family import Family
 from .fitted import Fitted, Origin
@@ -53,7 +53,7 @@ def errors_of(fitted: Fitted, future: Floats) -> list[SharedError]:
         return []
     errors, information = list(fitted.shared_errors(future)), fitted.origin.information
     if 0 < information < np.inf:
-        errors.append(Factor(_pull(fitted, future) / np.sqrt(information), included=False))
+        errors.append(ErrorFactor(_pull(fitted, future) / np.sqrt(information), included=False))
     return errors
 
 

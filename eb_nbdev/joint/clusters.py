@@ -67,7 +67,7 @@ def _converge(cells: DistinctCells, fit: _Clusters, pooled: Floats) -> _Clusters
 def _cuts(cells: DistinctCells, fit: _Clusters) -> tuple[Floats, Floats]:
     """What cutting each cluster promises, and each unit's place along its longest axis, in sds."""
     mu, size, share = cells.spread(fit.means) * cells.exposure, fit.shares.sum(axis=1), fit.shares[:, None]
-    away = POISSON.ruler(cells.count + 3 / 8) - POISSON.ruler(mu + 3 / 8)
+    away = POISSON.stabilise(cells.count + 3 / 8) - POISSON.stabilise(mu + 3 / 8)
     away /= np.sqrt(np.sqrt(1 + mu * cells.spread(fit.dispersions)))
     away = away.take(cells.position, axis=1)  # (clusters, columns, units)
     away -= away @ share.mT / size[:, None, None]

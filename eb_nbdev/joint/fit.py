@@ -22,14 +22,14 @@ from ..estimators.protocol import Estimate
 from ..fitting.fit import Sample, fit_each, naming
 from ..fitting.result import inside
 from .averaged import Cached
-from .cells import Cells, cells_of
+from .cells import CountMatrix, cells_of
 from .methods import JointEstimator, joint_estimator_for
 from .priors import JointPrior
 from .related import Related, relate
 from .result import JointFit, JointModel, MatrixFit
 
 # %% ../../nbs/joint/fit.ipynb #ab2eef09
-def _samples(cells: Cells) -> Iterator[Sample]:
+def _samples(cells: CountMatrix) -> Iterator[Sample]:
     levels, level, sizes = np.unique(
         exposure := cells.exposure[:, 0], return_inverse=True, return_counts=True
     )
@@ -47,7 +47,7 @@ def _samples(cells: Cells) -> Iterator[Sample]:
 
 # %% ../../nbs/joint/fit.ipynb #81e0ece1
 def _fit_columns(
-    cells: Cells, samples: Iterable[Sample], method: Any, exposed: bool
+    cells: CountMatrix, samples: Iterable[Sample], method: Any, exposed: bool
 ) -> tuple[list[Model], list[Notice]]:
     """A model for each column, and their notices gathered."""
     fits = fit_each(samples, estimator_for(method))
@@ -57,7 +57,7 @@ def _fit_columns(
     return models, merge_notices([(f"column {name}", model.estimate.notices) for name, model in pairs])
 
 # %% ../../nbs/joint/fit.ipynb #fcc2ba3d
-def _fit_related(cells: Cells, exposed: bool, seed: int) -> JointFit:
+def _fit_related(cells: CountMatrix, exposed: bool, seed: int) -> JointFit:
     samples = []
     for at, name in enumerate(cells.columns):
         with naming(label := f"column {name}"):
@@ -72,7 +72,7 @@ def _fit_related(cells: Cells, exposed: bool, seed: int) -> JointFit:
     return JointFit(cells, model, list(zip(columns, alone, strict=True)))
 
 
-def _fit_by(estimator: JointEstimator, cells: Cells, exposed: bool) -> JointFit:
+def _fit_by(estimator: JointEstimator, cells: CountMatrix, exposed: bool) -> JointFit:
     vectors, columns = cells.vectors, np.arange(len(cells.columns))
     found = estimator.estimate_vectors(vectors)
     about: dict[str, Any] = {
@@ -93,7 +93,7 @@ def _fit_by(estimator: JointEstimator, cells: Cells, exposed: bool) -> JointFit:
     return JointFit(cells, JointModel(models, related, found.notices))
 
 
-def fit_jointly(cells: Cells, method: Any, exposed: bool, seed: int = 0) -> JointFit:
+def fit_jointly(cells: CountMatrix, method: Any, exposed: bool, seed: int = 0) -> JointFit:
     """A joint fit, with its doubts left on it as notices."""
     estimator, seen = joint_estimator_for(method), cells.vectors.exposure.any(axis=0)
     if not seen.all():

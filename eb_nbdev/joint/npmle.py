@@ -53,7 +53,7 @@ CLIMB = 12
 
 def _merge(rows: _Likelihood, points: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """The points with their weights, once those that are the same have been averaged."""
-    group, _ = alike(*np.round(POISSON.ruler(points * rows.exposure.max(axis=0)) / rows.resolution).T)
+    group, _ = alike(*np.round(POISSON.stabilise(points * rows.exposure.max(axis=0)) / rows.resolution).T)
     total = np.bincount(group, weights).astype(float)
     return np.column_stack([np.bincount(group, weights * column) / total for column in points.T]), total
 

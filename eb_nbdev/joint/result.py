@@ -25,13 +25,13 @@ from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit
 from ..frames.frames import to_library
-from .cells import Cells, cells_of, exposures_of
+from .cells import CountMatrix, cells_of, exposures_of
 from .related import Related, correlation
 from ..priors.components import Mixtures
 from ..priors.posterior import Given, Posterior
 
 # %% ../../nbs/joint/result.ipynb #330151f7
-def gather(cells: Cells, summaries: Callable[[Any], Any], number: int = 1) -> list[Any]:
+def gather(cells: CountMatrix, summaries: Callable[[Any], Any], number: int = 1) -> list[Any]:
     """So many matrices, from a function that gives their columns for each label."""
     values = np.empty((number, *cells.matrix.shape[::-1]))
     for at, column in enumerate(
@@ -44,7 +44,7 @@ def gather(cells: Cells, summaries: Callable[[Any], Any], number: int = 1) -> li
 class MatrixFit(Mapping[Any, Fit]):
     """A mapping from each column's label, or number, to its `Fit`. Made by `fit_matrix`."""
 
-    def __init__(self, cells: Cells, models: Sequence[Model]) -> None:
+    def __init__(self, cells: CountMatrix, models: Sequence[Model]) -> None:
         self._cells, self._models = cells, models
 
     def __repr__(self) -> str:
@@ -118,7 +118,7 @@ class JointModel:
 class JointPrediction:
     """The distribution of each cell's next count. Indexed by a column, it gives that column's `Prediction`."""
 
-    def __init__(self, fits: Mapping[Any, Fit], cells: Cells, exposure: Floats) -> None:
+    def __init__(self, fits: Mapping[Any, Fit], cells: CountMatrix, exposure: Floats) -> None:
         self._fits, self._cells, self._exposure = fits, cells, np.broadcast_to(exposure, cells.matrix.shape)
 
     def __getitem__(self, column: Any) -> Prediction:
@@ -146,7 +146,7 @@ class JointFit(MatrixFit):
     """A `MatrixFit` whose columns inform each other. Made by `fit_matrix` with `joint=True`."""
 
     def __init__(
-        self, cells: Cells, model: JointModel, alone: Sequence[tuple[Units, Posterior]] = ()
+        self, cells: CountMatrix, model: JointModel, alone: Sequence[tuple[Units, Posterior]] = ()
     ) -> None:
         super().__init__(cells, model.columns)
         self._model, self._alone = model, alone  # each column's units and their posterior by itself, if known
@@ -218,7 +218,7 @@ class JointFit(MatrixFit):
         return result
 
 # %% ../../nbs/joint/result.ipynb #0e5f27e3
-def joint_parts(fit: JointFit) -> tuple[Cells, JointModel]:
+def joint_parts(fit: JointFit) -> tuple[CountMatrix, JointModel]:
     """A fit's cells and its model."""
     return fit._cells, fit._model  # noqa: SLF001
 
@@ -229,7 +229,7 @@ def origins_of(fit: JointFit) -> Sequence[Origin]:
     return model.origins or [Fitted(each, cells.units(at)).origin for at, each in enumerate(model.columns)]
 
 
-def apply_jointly(fit: JointFit, cells: Cells) -> JointFit:
+def apply_jointly(fit: JointFit, cells: CountMatrix) -> JointFit:
     """A fit's model on other units, with any doubts about that as its notices."""
     model, columns = joint_parts(fit)[1], list[Model]()
     for at, each in enumerate(model.columns):

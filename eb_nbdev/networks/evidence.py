@@ -19,11 +19,11 @@ from .plain import EXTRA_EVENTS, plain_prior
 
 # %% ../../nbs/networks/evidence.ipynb #6bfc2f87
 class Evidence(NamedTuple):
-    """A batch of samples as the prior transformer takes it, in single precision. There is one scene, or one a sample."""
+    """A batch of samples as the prior transformer takes it, in single precision. There is one layout, or one a sample."""
 
-    likelihood: Array  # (scenes, rows, kernels): L
-    tokens: Array  # (scenes, tokens): their numbers
-    place: Array  # (scenes, tokens, 23): what is unusual about each
+    likelihood: Array  # (layouts, rows, kernels): L
+    tokens: Array  # (layouts, tokens): their numbers
+    place: Array  # (layouts, tokens, 23): what is unusual about each
     frequency: Array  # (samples, rows): the units in each row
     n: Array  # (samples, 1): the units in all
     mask: Array  # (samples, tokens): 1 for the tokens that the sample uses
@@ -52,7 +52,7 @@ LEAST_CHANCE = 0.01
 def _chances(
     grid: Grid, exposure: Floats, frequency: Floats, mean: Floats, dispersion: Floats
 ) -> tuple[Floats, Floats]:
-    """The chance of being listed, for the kernels (scenes, kernels) and for the plain priors (samples, 1)."""
+    """The chance of being listed, for the kernels (layouts, kernels) and for the plain priors (samples, 1)."""
     if not getattr(grid.family, "truncated", False):
         return np.ones(grid.means.shape), np.ones(mean.shape)
     if not np.ptp(exposure, axis=1).any():
@@ -70,14 +70,14 @@ _AT_ONCE = 2**14  # entries, so that the work in double precision stays in the p
 
 
 def _likelihood(grid: Grid, count: Floats, exposure: Floats, chance: Floats) -> tuple[Array, Floats]:
-    """L (scenes, rows, kernels), and the log of each row's maximum before it was scaled."""
+    """L (layouts, rows, kernels), and the log of each row's maximum before it was scaled."""
     likelihood, peak = np.empty((*count.shape, grid.means.shape[1]), np.float32), np.empty(count.shape)
     step = max(_AT_ONCE // grid.means.shape[1], 1)
-    for scene, start in np.ndindex(len(count), math.ceil(count.shape[1] / step)):
-        rows = scene, slice(start * step, (start + 1) * step)
-        kernels = grid.means[scene], grid.dispersions[scene]
+    for layout, start in np.ndindex(len(count), math.ceil(count.shape[1] / step)):
+        rows = layout, slice(start * step, (start + 1) * step)
+        kernels = grid.means[layout], grid.dispersions[layout]
         logs = grid.family.log_likelihood(count[rows][:, None], exposure[rows][:, None], *kernels)
-        logs -= np.log(chance[scene])
+        logs -= np.log(chance[layout])
         peak[rows] = logs.max(axis=1)
         likelihood[rows] = logs - peak[rows][:, None]
     return np.exp(likelihood.clip(LOG_FLOOR, 0, out=likelihood), out=likelihood), peak
@@ -89,14 +89,14 @@ class Gathered(NamedTuple):
     evidence: Evidence
     mean: Floats  # (samples, 1): the plain prior's
     dispersion: Floats  # (samples, 1)
-    chance: Floats  # (scenes, kernels): of being listed
+    chance: Floats  # (layouts, kernels): of being listed
     plain_chance: Floats  # (samples, 1)
 
 # %% ../../nbs/networks/evidence.ipynb #00ebf7c6
 def gather_evidence(
     grid: Grid, count: Floats, exposure: Floats, frequency: Floats, mask: Floats, edition: int = 2
 ) -> Gathered:
-    """The input for scenes with these grids and rows (scenes, rows)."""
+    """The input for layouts with these grids and rows (layouts, rows)."""
     family, single = grid.family, np.float32
     mean, dispersion = plain_prior(family, count, exposure, frequency, edition)[..., None]
     chance, plain_chance = _chances(grid, exposure, frequency, mean, dispersion)

@@ -41,11 +41,11 @@ from eb_nbdev.networks.panel_input import (
     PERIOD_FEATURES,
     RATIO,
     Context,
+    PanelInput,
     Panels,
-    Reading,
+    period_totals,
     split,
     squash,
-    totals_of,
 )
 
 # %% ../../nbs/networks/panel_network.ipynb #d8c4f863
@@ -142,7 +142,7 @@ def unit_attention(weights: Weights, name: str, cells: Array, periods: Array, se
 class Encoding:
     """The tokens of the `cells` and the `periods`, after the blocks."""
 
-    def __init__(self, weights: Weights, config: PanelConfig, reading: Reading) -> None:
+    def __init__(self, weights: Weights, config: PanelConfig, reading: PanelInput) -> None:
         self.weights, self.config, self.reading = weights, config, reading
         kernels, xp = reading.kernels, reading.kernels.xp
         self.seen = self.single(reading.seen)[..., None]
@@ -246,5 +246,5 @@ def regress_in_context(encoding: Encoding) -> FirstGuess:
 def encode(weights: Weights, config: PanelConfig, panels: Panels) -> Encoding:
     """The tokens of panels that are read in one block."""
     kernels = Kernels(panels.count, panels.season)
-    totals = totals_of(lambda: [panels], kernels)
-    return Encoding(weights, config, Reading(panels, totals, kernels, Context(), config.candidates))
+    totals = period_totals(lambda: [panels], kernels)
+    return Encoding(weights, config, PanelInput(panels, totals, kernels, Context(), config.candidates))

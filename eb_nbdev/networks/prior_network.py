@@ -31,7 +31,7 @@ from eb_nbdev.networks.layers import (
 
 # %% ../../nbs/networks/prior_network.ipynb #206f5ad6
 def _times(vectors: Array, matrices: Array) -> Array:
-    """Each sample's vector (samples, i) times its scene's matrix (scenes, i, j)."""
+    """Each sample's vector (samples, i) times its layout's matrix (layouts, i, j)."""
     return (vectors.reshape(len(matrices), -1, vectors.shape[1]) @ matrices).reshape(len(vectors), -1)
 
 
@@ -142,9 +142,9 @@ def _by_half(x: Array) -> Array:
 
 def _competition(evidence: Evidence, w: Array, fitted: Array) -> Array:
     """H (samples, halves, halves)."""
-    scenes, rows, _ = evidence.likelihood.shape
-    halves = evidence.likelihood.mT.reshape(scenes, -1, _HALF, rows)
-    share = w.reshape(scenes, -1, halves.shape[1], _HALF).swapaxes(1, 2) @ halves
+    layouts, rows, _ = evidence.likelihood.shape
+    halves = evidence.likelihood.mT.reshape(layouts, -1, _HALF, rows)
+    share = w.reshape(layouts, -1, halves.shape[1], _HALF).swapaxes(1, 2) @ halves
     share = share.swapaxes(1, 2).reshape(len(w), -1, rows)
     share *= (evidence.frequency**0.5 / fitted)[:, None]
     share = share.clip(1e-15, 1e15)  # so that no product is a slow, subnormal number

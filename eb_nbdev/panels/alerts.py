@@ -36,7 +36,7 @@ from .outbreaks import FEWEST, outbreak_rows, without_outbreaks
 from .periods import period_name
 from .rows import Panel, panel_from, places_in
 from .state_space import StateSpace
-from .window import united, window_of
+from .window import recent_counts, united
 from ..priors.components import Mixtures
 from ..priors.posterior import Given, Posterior, shift
 
@@ -241,7 +241,7 @@ def after_period(fit: FittedPanel, frame: pd.DataFrame, flagged: Any) -> FittedP
     if fit.window is None or fit.baselines is None:
         return fit if flagged.all() else update_panel(fit, frame[~flagged], options_of(fit))
     rows = row_effects(fit.baselines, panel_from(frame, fit.roles, fit.calendar))
-    window = united([fit.window, window_of(rows.panel, rows.effect, fit.window.season)])
+    window = united([fit.window, recent_counts(rows.panel, rows.effect, fit.window.season)])
     return replace(fit, baselines=rows.baselines, window=window)
 
 # %% ../../nbs/panels/alerts.ipynb #465c263c

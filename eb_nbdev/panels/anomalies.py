@@ -14,14 +14,14 @@ import pandas as pd
 
 from ..base.checks import Floats
 from ..base.notices import Notice
-from .window import Window
+from .window import RecentCounts
 
 # %% ../../nbs/panels/anomalies.ipynb #c02bb28d
 BALLAST, LEAST_JUMP, BEYOND_OTHERS, LEAST_SHARE = 3.0, 5.0, 3.0, 0.05
 MOST_CELLS, FEWEST_ROWS = 3, 10  # more odd cells are a real change; fewer rows cannot say what is usual
 
 
-def blank_period(window: Window) -> Any:
+def blank_period(window: RecentCounts) -> Any:
     """Which rows are in a last period of zeros that the earlier periods rule out."""
     age = window.age
     count, baseline = (np.bincount(age, each, 1) for each in (window.count, window.baseline))
@@ -30,7 +30,7 @@ def blank_period(window: Window) -> Any:
     return (age == 0) & bool(blank)
 
 
-def expected_counts(window: Window) -> Floats:
+def expected_counts(window: RecentCounts) -> Floats:
     """Each row's count by its unit's earlier rows and its period's other rows; NaN in a unit's first row."""
     age, count, baseline = window.age, window.count, window.baseline
     rows = pd.DataFrame({"count": count, "baseline": baseline}).iloc[np.argsort(-age, kind="stable")]
@@ -41,7 +41,7 @@ def expected_counts(window: Window) -> Floats:
     return np.asarray(alone * (seen + BALLAST) / (foreseen + BALLAST))
 
 
-def odd_cells(window: Window) -> Any:
+def odd_cells(window: RecentCounts) -> Any:
     """Which rows of the last period are out of all keeping with the panel."""
     last, expected = window.age == 0, expected_counts(window)
     odd = np.zeros(len(last), bool)
@@ -58,7 +58,7 @@ def odd_cells(window: Window) -> Any:
     return odd & (np.abs(window.count - expected) > LEAST_SHARE * window.count[last].sum())
 
 
-def spikes(window: Window) -> Any:
+def spikes(window: RecentCounts) -> Any:
     """Which rows before the last period stand alone, far above all the others."""
     unit, age, count, baseline = window.unit, window.age, window.count, window.baseline
 
@@ -76,7 +76,7 @@ def spikes(window: Window) -> Any:
     return found & (np.maximum(age, age.max(initial=0) - age) >= window.season)
 
 
-def spike_notices(window: Window, spiked: Any, last_label: str) -> list[Notice]:
+def spike_notices(window: RecentCounts, spiked: Any, last_label: str) -> list[Notice]:
     """The `spiked` rows, by name."""
     found = window.take(spiked)
     ages = np.round(window.time.max() - found.time)
@@ -88,7 +88,7 @@ def spike_notices(window: Window, spiked: Any, last_label: str) -> list[Notice]:
     return [Notice("spike", f"{cell}, {advice}") for cell in cells]
 
 
-def last_period_notices(window: Window, last_label: str) -> list[Notice]:
+def last_period_notices(window: RecentCounts, last_label: str) -> list[Notice]:
     """What is odd about the last period."""
     if (blank := blank_period(window)).any():
         text = f"Every count in {last_label} is zero, in {blank.sum():,} rows, unlike any earlier period"
@@ -109,7 +109,7 @@ def last_period_notices(window: Window, last_label: str) -> list[Notice]:
     ]
 
 
-def anomaly_notices(window: Window, last_label: str) -> list[Notice]:
+def anomaly_notices(window: RecentCounts, last_label: str) -> list[Notice]:
     """All that the forecasts set aside."""
     spiked = spikes(window)
     return spike_notices(window, spiked, last_label) + last_period_notices(window.take(~spiked), last_label)

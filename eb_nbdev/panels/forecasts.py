@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse, special
 
 from ..base.checks import Floats, Indices
-from ..covariates.shared_errors import CoefficientError, Factor, SharedError
+from ..covariates.shared_errors import CoefficientError, ErrorFactor, SharedError
 from ..fitting.fitted import Rates
 from .baselines import RowEffects
 from .filter import emission
@@ -41,7 +41,7 @@ def with_level(scale: Scale, blend: Blend, variances: Floats, exposure: Floats) 
     return blend_of(Blend(*calm, blend.dispersion), Blend(*wild, blend.dispersion))
 
 # %% ../../nbs/panels/forecasts.ipynb #32c6c853
-def unit_errors(model: StateSpace, panel: Panel, slope: Floats) -> list[Factor]:
+def unit_errors(model: StateSpace, panel: Panel, slope: Floats) -> list[ErrorFactor]:
     """The errors in the units' states, for rows whose expected counts have this `slope` in their levels."""
     state = model.filter().at(panel.unit, panel.time)
     weight, variance = special.softmax(state.log_weight, axis=0), state.moments(model.scale)[1]
@@ -53,7 +53,7 @@ def unit_errors(model: StateSpace, panel: Panel, slope: Floats) -> list[Factor]:
     slope = slope * np.sqrt(
         special.exprel(2 * model.scale.tilt * np.minimum(variance, 10))
     )  # from logs to ratios
-    return [Factor(slope * explained, panel.unit), Factor(slope * np.sqrt(rest), panel.unit, clock)]
+    return [ErrorFactor(slope * explained, panel.unit), ErrorFactor(slope * np.sqrt(rest), panel.unit, clock)]
 
 # %% ../../nbs/panels/forecasts.ipynb #150baf1c
 @dataclass(frozen=True, eq=False)
@@ -74,8 +74,8 @@ class FilterCovariances:
             (model.season.regression, sparse.csr_array(waves[1:])[self.period], waves[0]),
         )
         return [
-            Factor(slope * np.sqrt(variance * share), clock=np.log(variance * share + 1e-300) / 2),
-            Factor(slope * np.sqrt(variance * np.maximum(1 - share, 0)), self.period),
+            ErrorFactor(slope * np.sqrt(variance * share), clock=np.log(variance * share + 1e-300) / 2),
+            ErrorFactor(slope * np.sqrt(variance * np.maximum(1 - share, 0)), self.period),
             *(CoefficientError(slope, fit, rows, usual, included=False) for fit, rows, usual in regressions),
             *unit_errors(model, panel, slope),
         ]

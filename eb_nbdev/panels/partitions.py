@@ -19,7 +19,7 @@ from ..base.errors import InputError
 from ..fitting.fitted import Fitted, Rates
 from ..frames.partitions import Shuffled
 from .fitting import Estimates, FittedPanel, calendar_for, extend_panel, learn_panel
-from .latest import latest_of_ratios, latest_of_state_space, take_rows, with_rates
+from .latest import latest_of_ratios, latest_of_state_space, select_rows, with_rates
 from .learning import Options
 from .ratios import join_ratios
 from .result import PanelFit, estimates_of
@@ -44,7 +44,7 @@ def without_rows(fit: FittedPanel) -> FittedPanel:
     """A fit that has seen no row. Its `latest` is a stand-in, of one unit."""
     model = fit.model.without_units()
     first = Rates(Given(fit.latest.posterior.mixtures(np.arange(1))), fit.latest.baseline[:1])
-    latest = with_rates(fit.latest, take_rows(fit.latest, np.arange(1)).units, first)
+    latest = with_rates(fit.latest, select_rows(fit.latest, np.arange(1)).units, first)
     window = fit.window and replace(fit.window.take(np.arange(0)), names=fit.names[:0])
     return replace(fit, known=Estimates(model, latest), window=window, frame=None, options=None)
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..base.checks import Floats
 from .periods import Calendar
-from .window import Window
+from .window import RecentCounts
 
 # %% ../../nbs/panels/peaks.ipynb #1f1872cf
 LONG_CYCLE = 20  # periods; the network learns the peaks of a shorter one
@@ -23,7 +23,7 @@ NEIGHBOURS, SHARP = (
 )  # the periods in the median, and the standard deviations by which a peak stands out
 
 
-def with_peaks(window: Window, calendar: Calendar, later: Floats) -> tuple[Window, Floats]:
+def with_peaks(window: RecentCounts, calendar: Calendar, later: Floats) -> tuple[RecentCounts, Floats]:
     """The window with the peaks' log effects added, and those of rows at `later` times."""
     if window.season < LONG_CYCLE:
         return window, np.zeros(len(later))

@@ -36,7 +36,7 @@ from eb_nbdev.panels.fitting import (
     update_panel,
 )
 from .horizon import doubts, horizon_rows
-from .latest import take_rows
+from .latest import select_rows
 from .learning import Options
 from .periods import describe_season
 from .providers import by_unit_of
@@ -307,7 +307,7 @@ class PanelFit:
         for frame, rates in parts:
             own = np.flatnonzero(places_in(pd.Index([unit]), frame[roles.unit]) == 0)
             own = own[np.argsort(fit.calendar.times(frame[roles.period].iloc[own]))] if fit.calendar else own
-            paths += [path_of(frame.iloc[own], roles, take_rows(rates, own), level)] if len(own) else []
+            paths += [path_of(frame.iloc[own], roles, select_rows(rates, own), level)] if len(own) else []
         if not paths:
             raise InputError(f"There is no unit {unit!r} among the rows")
         return pd.concat(paths)

@@ -21,7 +21,7 @@ from .fitting import FittedPanel
 from .latest import LatestModel
 from .neighbours import resemblance
 from .periods import period_name
-from .ratios import Ratios, departures
+from .ratios import Ratios, unit_departures
 from .state_space import StateSpace
 
 # %% ../../nbs/panels/summary.ipynb #20d258b8
@@ -85,7 +85,7 @@ def map_share(fit: FittedPanel) -> float:
     if (model := fit.model).graph is None:
         return np.nan
     if isinstance(model, Ratios):
-        return resemblance(model.graph, *departures(model.plain, model.units)) if model.mapped else 0.0
+        return resemblance(model.graph, *unit_departures(model.plain, model.units)) if model.mapped else 0.0
     return model.baselines.spatial_share
 
 # %% ../../nbs/panels/summary.ipynb #a7900c7f

@@ -46,7 +46,7 @@ def _kernels(prior: Prior, rows: Counts, truncated: bool) -> tuple[Floats, Float
         return weights, means, dispersions
     each = 20 + 2000 // len(means)
     rates = family.quantile((np.arange(each) + 0.5) / each, means[:, None], dispersions[:, None]).ravel()
-    places, weights = family.ruler(rates), weights.repeat(each) / each
+    places, weights = family.stabilise(rates), weights.repeat(each) / each
     _, cell = np.unique(np.round(300 * (places - places.min()) / (np.ptp(places) or 1)), return_inverse=True)
     total = np.bincount(cell, weights).astype(float)
     return total, np.bincount(cell, weights * rates) / total, 0 * total

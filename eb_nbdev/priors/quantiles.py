@@ -106,8 +106,8 @@ def _find_root(rates: Mixtures, q: float, search: Floats) -> Floats:
         rate[rows] = family.rate_at(place)
         return equation.at(rate)[0][rows]
 
-    limits = {"fatol": TOLERANCE, "xrtol": 1e-14, "xatol": 1e-150 * min(np.ptp(family.ruler(search)), 1)}
-    bracket, rows = (family.ruler(low), family.ruler(high)), np.arange(len(rates))
+    limits = {"fatol": TOLERANCE, "xrtol": 1e-14, "xatol": 1e-150 * min(np.ptp(family.stabilise(search)), 1)}
+    bracket, rows = (family.stabilise(low), family.stabilise(high)), np.arange(len(rates))
     found = elementwise.find_root(miss, bracket, args=(rows,), tolerances=limits)
     jump = np.where(found.bracket[0] < 0, np.minimum(found.bracket[1], 0), found.bracket[1])  # zero exactly
     root = family.rate_at(np.where(np.abs(found.f_x) <= TOLERANCE, found.x, jump))

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Floats', 'Indices', 'Predicted', 'EPS', 'FLOOR', 'NotConverged', 'warn_not_converged', 'check_number', 'check_flag',
-           'Regressor', 'feature_names', 'training_data', 'new_rows', 'row_weights', 'weighted_data', 'distinct_rows',
+           'Regressor', 'feature_names', 'training_data', 'new_rows', 'row_weights', 'weighted_data', 'weighted_rows',
            'centre', 'spread', 'Contrasts', 'Standardiser', 'Scales']
 
 # %% ../../nbs/regression/inputs.ipynb #21340135
@@ -141,7 +141,7 @@ def weighted_data(
     return features, target, row_weights(sample_weight, len(target), min_rows)
 
 # %% ../../nbs/regression/inputs.ipynb #f99083f0
-def distinct_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+def weighted_rows(X: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
     """The distinct rows that have any weight, each with its total."""
     table, which = np.unique(np.column_stack([X, y])[weights > 0], axis=0, return_inverse=True)
     if len(table) == len(y) and (weights == 1).all():

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..base.errors import InputError
 from .inputs import EPS, FLOOR, Contrasts, Floats, check_flag, weighted_data
-from .linear import Covariance, LinearPosterior, Weights
+from .linear import LinearPosterior, WeightCovariance, Weights
 
 # %% ../../nbs/regression/ridge.ipynb #99e069ec
 def compress(X: Floats, y: Floats) -> tuple[Floats, Floats]:
@@ -150,7 +150,7 @@ def integrate(profile: Profile) -> tuple[Floats, Floats, Floats, float]:
 # %% ../../nbs/regression/ridge.ipynb #24bc36f3
 def posterior(
     spectrum: Spectrum, ratios: Floats, noises: Floats, shares: Floats
-) -> tuple[Floats, Covariance]:
+) -> tuple[Floats, WeightCovariance]:
     """The mean and covariance of the weights, under a mixture of hyper-parameters."""
     directions, means = spectrum.directions, spectrum.weights(ratios)
     mean, prior_variances = shares @ means, shares * noises * ratios
@@ -158,7 +158,7 @@ def posterior(
     if len(ratios) > 1:
         root = np.hstack([root, directions @ ((means - mean).T * np.sqrt(shares))])
     span = directions if directions.shape[1] < len(directions) else None
-    return directions @ mean, Covariance(root, span, float(prior_variances.sum()))
+    return directions @ mean, WeightCovariance(root, span, float(prior_variances.sum()))
 
 # %% ../../nbs/regression/ridge.ipynb #c97b01a6
 def _gamma_prior(name: str, prior: Any, scale: float) -> tuple[float, float]:

@@ -15,11 +15,11 @@ from torch import Tensor
 from torch.nn import functional
 
 from .modules import PriorNetwork
+from .prior_batches import TrainingBatch, draw_batch
 from .priors import Emphasis, Rng
-from .scenes import Batch, draw_batch
 
 # %% ../../nbs/training/prior_task.ipynb #c7c527ea
-def scores(network: PriorNetwork, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+def scores(network: PriorNetwork, batch: TrainingBatch) -> tuple[Tensor, Tensor, Tensor]:
     """For each sample: the scaled regret, the log score (up to a constant), and the prior's mass in each cell."""
     evidence, likelihood = batch.evidence, batch.evidence.likelihood[0]
     weight, plain_share = network(evidence)
@@ -36,7 +36,7 @@ def scores(network: PriorNetwork, batch: Batch) -> tuple[Tensor, Tensor, Tensor]
     return regret, (0.15 + 0.85 * batch.smooth) * log_score, mass
 
 # %% ../../nbs/training/prior_task.ipynb #01a7dbfd
-def share_missed(batch: Batch, mass: Tensor) -> Tensor:
+def share_missed(batch: TrainingBatch, mass: Tensor) -> Tensor:
     """For each sample of a smooth prior, the expected share of its rates that lie outside their 90% intervals."""
     evidence = batch.evidence
     sample, row = (evidence.frequency * batch.smooth[:, None]).nonzero(as_tuple=True)
@@ -81,7 +81,7 @@ class PriorTask:
         return losses.sum().div((batch * len(losses)) ** 0.5)
 
     @cached_property
-    def _held_out(self) -> dict[torch.device, list[Batch]]:
+    def _held_out(self) -> dict[torch.device, list[TrainingBatch]]:
         return {}
 
     def validate(self, network: PriorNetwork, device: torch.device) -> float:

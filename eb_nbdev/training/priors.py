@@ -144,7 +144,7 @@ def _atoms(rng: Rng, canvas: Canvas) -> Floats:
     return canvas.from_atoms(rates, rng.dirichlet(np.full(size, log_uniform(rng, 0.7, 3))))
 
 
-def _stretched(family: families.Family) -> "Painter":
+def _stretched(family: families.PriorSampler) -> "Painter":
     def stretch(rng: Rng, canvas: Canvas) -> Floats:
         prior = family(rng, 1.0)
         return canvas.from_atoms(canvas.between(prior.means), prior.weights)
@@ -223,7 +223,7 @@ _BELLS: tuple[tuple[Callable[[Floats], Floats], float], ...] = (  # each with th
 
 def _bell(rng: Rng, canvas: Canvas, kind: int | None = None, shifted: float = 0.35) -> Floats:
     """A symmetric hump, which is `shifted` from the centre with that probability."""
-    low, high = canvas.origin + POISSON.ruler([canvas.low, canvas.high])
+    low, high = canvas.origin + POISSON.stabilise([canvas.low, canvas.high])
     centre = 0.0 if low < 0 < high else (low + high) / 2
     if rng.random() < shifted:
         centre = low + (high - low) * rng.uniform(0.3, 0.7)

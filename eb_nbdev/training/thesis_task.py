@@ -20,7 +20,7 @@ from ..base.errors import InputError
 from ..families.poisson import POISSON
 from ..networks.thesis import ThesisConfig
 from ..priors.mixture import Prior
-from .loop import THESIS_RECIPE, Recipe
+from .loop import THESIS_OPTIONS, TrainingOptions
 from .modules import ThesisNetwork
 from eb_nbdev.training.thesis_priors import (
     FAMILIES,
@@ -134,7 +134,7 @@ THESIS_MODELS = {
 }
 
 
-def thesis_plan(model: str, recipe: str = "fast") -> tuple[ThesisConfig, ThesisTask, Recipe]:
+def thesis_plan(model: str, recipe: str = "fast") -> tuple[ThesisConfig, ThesisTask, TrainingOptions]:
     """The config, task and recipe of a named model, by our `fast` recipe or by the `thesis`'s."""
     if model not in THESIS_MODELS or recipe not in ("fast", "thesis"):
         raise InputError(
@@ -142,9 +142,9 @@ def thesis_plan(model: str, recipe: str = "fast") -> tuple[ThesisConfig, ThesisT
         )
     config, task = THESIS_MODELS[model]
     if recipe == "fast":
-        return config, task, Recipe()
+        return config, task, TrainingOptions()
     return (
         replace(config, centre=0, input_scale=1, output_scale=1),
         replace(task, targets="sampled"),
-        THESIS_RECIPE,
+        THESIS_OPTIONS,
     )

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import stats
 
 from ...priors.mixture import DiscretePrior, Prior
-from .scenarios import Scenario, tabulate
+from .scenarios import Scenario, discretise
 
 # %% ../../../nbs/studies/benchmarks/other_scenarios.ipynb #be54a3b6
 def _effects(*distributions: Any, zeros: float = 0.0) -> Prior:
     """An equal mixture of SciPy distributions, beside a share of exact zeros."""
-    slab = tabulate(*distributions, cap=1000, family="normal")
+    slab = discretise(*distributions, cap=1000, family="normal")
     return DiscretePrior(
         np.append(slab.means, 0), np.append(slab.weights * (1 - zeros), zeros), family="normal"
     )
@@ -45,7 +45,7 @@ EBNM: dict[str, Scenario] = {
 
 # %% ../../../nbs/studies/benchmarks/other_scenarios.ipynb #89fc4aab
 def _shares(*distributions: Any) -> Prior:
-    return tabulate(*distributions, cap=1, family="binomial")
+    return discretise(*distributions, cap=1, family="binomial")
 
 
 def _with_ends(rng: np.random.Generator) -> Prior:

@@ -23,7 +23,7 @@ from ...panels.backtest import scores_of
 from ...panels.fitting import later_rows, learn_panel, transformer_rates
 from ...panels.learning import Options
 from ...panels.rows import Roles
-from ...training.loop import Recipe, train
+from ...training.loop import TrainingOptions, train
 from ...training.modules import PanelNetwork
 from ...training.panel_task import PanelTask
 
@@ -39,11 +39,11 @@ def ablations(
     folder: str | os.PathLike[str], steps: int, seed: int, device: str | None = None
 ) -> dict[str, Trained]:
     """Each variant after so many steps, and the untrained and the shipped network. The `folder` keeps the runs."""
-    recipe, found = Recipe(steps=steps, batch=3000, learning_rate=3e-3, warm_up=60, seed=seed), {}
+    options, found = TrainingOptions(steps=steps, batch=3000, learning_rate=3e-3, warm_up=60, seed=seed), {}
     for name, config in VARIANTS.items():
         path = Path(folder, f"panel {name}, {steps} steps, seed {seed}.safetensors")
         train(
-            PanelNetwork(config, seed), PanelTask(), recipe, path, device=device, every=steps, progress=False
+            PanelNetwork(config, seed), PanelTask(), options, path, device=device, every=steps, progress=False
         )
         found[name] = open_network(path, PanelConfig)
     start = {name: to_numpy(each) for name, each in PanelNetwork(PanelConfig(), seed).weights.items()}

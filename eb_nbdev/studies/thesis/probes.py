@@ -21,15 +21,15 @@ from ...base.errors import InputError
 from ...estimators.npmle import NPMLE
 from ...estimators.robbins import Robbins
 from ...families.counts import Counts
-from .activations import decode
+from .activations import decode_states
 from .regret import regret
 from .regrets import draw_prior, draw_samples
 from ...training.modules import ThesisNetwork
-from ...training.thesis_priors import Family
+from ...training.thesis_priors import PriorSampler
 
 # %% ../../../nbs/studies/thesis/probes.ipynb #b200f0c3
 def probe_data(
-    family: str | Family, *, priors: int, n: int = 512, seed: int = 0
+    family: str | PriorSampler, *, priors: int, n: int = 512, seed: int = 0
 ) -> tuple[list[Counts], pd.DataFrame]:
     """One sample from each prior, and a row for each of their distinct counts with all that we probe for."""
     if priors < 2:
@@ -106,7 +106,7 @@ def _fitted_decoder(features: Floats, tokens: pd.DataFrame) -> Floats:
 # %% ../../../nbs/studies/thesis/probes.ipynb #531b5b95
 def convergence(network: ThesisNetwork, states: Tensor, tokens: pd.DataFrame) -> pd.DataFrame:
     """By decoder and layer, on held-out priors: `regret`, and R² against the true rates and the final answer."""
-    test, own = tokens["held out"].to_numpy(), decode(network, states[::2]).double().numpy()
+    test, own = tokens["held out"].to_numpy(), decode_states(network, states[::2]).double().numpy()
     held = tokens[test]
     units, rate = held["N(x)"], held.rate
     # The spread of the rates that share a count, which no method can see.

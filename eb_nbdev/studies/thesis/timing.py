@@ -25,11 +25,11 @@ from ...networks.layers import on_device, to_numpy
 from ...networks.thesis import ThesisConfig, thesis_means
 from .lineup import Methods, fingerprint, line_up, means_of
 from .regret import regret
-from .regrets import Sample, draw_prior, draw_samples
+from .regrets import OracleSample, draw_prior, draw_samples
 from .runs import piece
 
 # %% ../../../nbs/studies/thesis/timing.ipynb #491ab179
-def _time(estimator: Estimator, samples: Sequence[Sample], device: str) -> dict[str, float]:
+def _time(estimator: Estimator, samples: Sequence[OracleSample], device: str) -> dict[str, float]:
     clock = time.process_time if device == "cpu" else time.perf_counter
     tables, times = [sample.table for sample in samples], list[float]()
     means_of(estimator, tables[:1])

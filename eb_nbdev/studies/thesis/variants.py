@@ -25,11 +25,11 @@ from ...priors.mixture import Prior
 from . import activations
 from .contenders import contender_plan
 from .regret import regret
-from .regrets import Sample, Trials
+from .regrets import OracleSample, Trials
 from .runs import Run, digest
 from ...training.loop import train
 from ...training.modules import ThesisNetwork
-from ...training.thesis_priors import Family, dirichlet, mixture_of, neural
+from ...training.thesis_priors import PriorSampler, dirichlet, mixture_of, neural
 from ...training.thesis_task import ThesisTask, in_pieces
 
 # %% ../../../nbs/studies/thesis/variants.ipynb #ba7e695b
@@ -109,7 +109,7 @@ def train_variant(changes: Mapping[str, Any], run: Run, seed: int) -> VariedNetw
     return network.requires_grad_(False)
 
 # %% ../../../nbs/studies/thesis/variants.ipynb #90aed3e6
-TESTED_ON: dict[str, str | Family] = {
+TESTED_ON: dict[str, str | PriorSampler] = {
     "neural": "neural",
     "dirichlet": "dirichlet",
     "multinomial": "multinomial",
@@ -119,15 +119,15 @@ TESTED_ON: dict[str, str | Family] = {
 
 
 @cache
-def samples_from(family: str, priors: int, seed: int) -> list[Sample]:
+def samples_from(family: str, priors: int, seed: int) -> list[OracleSample]:
     """One sample of 512 counts from each of so many priors of a family in `TESTED_ON`."""
     return Trials(TESTED_ON[family], range(priors), 512, 1, 50.0, seed).samples
 
 # %% ../../../nbs/studies/thesis/variants.ipynb #e0298987
-def score_network(network: ThesisNetwork, samples: list[Sample]) -> dict[str, float]:
+def score_network(network: ThesisNetwork, samples: list[OracleSample]) -> dict[str, float]:
     """Regret; the share of neighbouring counts whose estimates fall, and of samples with such a pair; their total fall."""
     tables = [sample.table for sample in samples]
-    estimates = activations.decode(network, activations.record_states(network, tables)[-1])
+    estimates = activations.decode_states(network, activations.record_states(network, tables)[-1])
     rows: list[list[Any]] = []
     for sample, estimate in zip(samples, estimates.split([len(table) for table in tables]), strict=True):
         fall = falls(estimate, torch.tensor(sample.table.frequency)).numpy()
