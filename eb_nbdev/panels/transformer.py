@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BLOCK_CELLS', 'FEWEST_UNITS', 'WIDEST', 'Blocks', 'block_outlooks', 'of_columns', 'Covariances', 'added_variance',
-           'forecast_counts']
+           'open_panel_network', 'forecast_counts']
 
 # %% ../../nbs/panels/transformer.ipynb #06728479
 from collections import defaultdict
@@ -135,6 +135,11 @@ def added_variance(errors: Errors, horizon: Floats) -> Floats:
     return np.asarray(np.minimum(errors.sd**2 * errors.share * growth, WIDEST))
 
 
+def open_panel_network(checkpoint: str | None = None) -> Trained:
+    """The panel transformer in a `checkpoint`, or the shipped one."""
+    return open_network(shipped("panel") if checkpoint is None else checkpoint, PanelConfig)
+
+
 def forecast_counts(
     window: RecentCounts,
     future: Panel,
@@ -144,7 +149,7 @@ def forecast_counts(
     network: Trained | None = None,
 ) -> Rates:
     """The rates of later rows, whose log effects have these error variances. The `network` is by default the shipped one."""
-    network = network or open_network(shipped("panel"), PanelConfig)
+    network = network or open_panel_network()
     window = window.take(~blank_period(window) & ~spikes(window))
     grid, horizon = Blocks(window), np.maximum(np.round(future.time - window.time.max()), 1).astype(np.int64)
     column = grid.column[places_in(window.names, future.names)][future.unit]
