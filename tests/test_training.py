@@ -61,13 +61,13 @@ import os, signal, sys
 from eb_nbdev.networks.thesis import ThesisConfig
 from eb_nbdev.training.modules import ThesisNetwork
 from eb_nbdev.training.thesis_task import ThesisTask
-from eb_nbdev.training.loop import Recipe, train
+from eb_nbdev.training.loop import TrainingOptions, train
 import torch
 torch.set_num_threads(int(sys.argv[2]))
-rate_at = Recipe.rate_at
-Recipe.rate_at = lambda self, step: os.kill(os.getpid(), signal.SIGKILL) if step == 7 else rate_at(self, step)
+rate_at = TrainingOptions.rate_at
+TrainingOptions.rate_at = lambda self, step: os.kill(os.getpid(), signal.SIGKILL) if step == 7 else rate_at(self, step)
 network = ThesisNetwork(ThesisConfig(depth=2, width=16, heads=1))
-train(network, ThesisTask(), Recipe(steps=12, batch=2), sys.argv[1], every=5, device="cpu")
+train(network, ThesisTask(), TrainingOptions(steps=12, batch=2), sys.argv[1], every=5, device="cpu")
 """
 
 
