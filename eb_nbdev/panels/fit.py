@@ -6,13 +6,13 @@
 __all__ = ['fit_panel']
 
 # %% ../../nbs/panels/fit.ipynb #44093e50
+import os
 from typing import Any
 
 from ..base.errors import InputError
 from ..base.notices import warn
-from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
-from .learning import Options
+from .learning import panel_options
 from .partitions import fit_partitions
 from .result import PanelFit, is_dask, panel_of, roles_of
 
@@ -32,6 +32,7 @@ def fit_panel(
     estimate: Any = None,
     se: Any = None,
     method: str | Estimator = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     seed: int = 0,
     progress: bool | None = None,
 ) -> PanelFit:
@@ -58,6 +59,8 @@ def fit_panel(
         estimate: The column of estimates, in place of `count`.
         se: The column of their standard errors.
         method: The method that learns the shape of the rates' prior: `auto`, `npmle`, `conjugate`, or an estimator object.
+        checkpoint: The path of a panel transformer that you trained, to forecast counts in place of the shipped one.
+            A saved fit names this file, and refuses to forecast if it is missing or has changed.
         seed: Chooses the samples and the folds.
         progress: False hides the bar that a fit or a forecast shows after five seconds.
 
@@ -67,7 +70,7 @@ def fit_panel(
     roles = roles_of(
         unit, period, covariates, count=count, exposure=exposure, trials=trials, estimate=estimate, se=se
     )
-    options = Options(estimator_for(method), seed)
+    options = panel_options(method, checkpoint, seed)
     if is_dask(frame) and neighbours is not None:
         raise InputError("Neighbours need the whole table in memory. Call its .compute() first")
     result = (

@@ -32,7 +32,7 @@ from . import forecasts, ratios, state_space
 from .anomalies import anomaly_notices
 from .baselines import Baselines, learn_baselines, row_effects
 from .latest import latest_of_ratios, latest_of_state_space, select_rows, units_in, with_rates
-from .learning import Options, learn_state_space
+from .learning import NamedCheckpoint, Options, learn_state_space
 from .missing import missing_zeros
 from .neighbours import Graph, pairs_among, pairs_of, places_of
 from .peaks import with_peaks
@@ -69,6 +69,7 @@ class FittedPanel:
     frame: pd.DataFrame | None = None  # the columns of `rows`
     options: Options | None = None
     notices: Sequence[Notice] = ()
+    checkpoint: NamedCheckpoint | None = None  # if the transformer is the user's own
 
     def __post_init__(self) -> None:
         if not (np.diff(self.periods.index) > 0).all() or (self.calendar is None) != self.periods.empty:
@@ -98,6 +99,11 @@ class FittedPanel:
     def names(self) -> pd.Index:
         """The units."""
         return (self.baselines or self.model).names
+
+    @property
+    def network(self) -> Trained | None:
+        """The user's own transformer; None for the shipped one."""
+        return self.checkpoint and self.checkpoint.open()
 
     @property
     def regression(self) -> tuple[Design, Regression] | None:
@@ -206,6 +212,8 @@ def learn_panel(
     periods, lots = periods_in(frame, roles, panel), lots_of(panel.names, options.seed)
     graph = None if neighbours is None else Graph(places_of(pairs_of(neighbours), panel.names), lots)
     check_learnable(panel)
+    if options.checkpoint and (calendar is None or panel.family != POISSON):
+        raise InputError("A panel transformer forecasts counts over periods, so `checkpoint` needs both")
     if calendar is not None and len(periods) > 1:
         if panel.family == POISSON:
             check_panel_method(options.estimator, panel)
@@ -220,7 +228,11 @@ def learn_panel(
         rows = with_rates(latest, units_in(panel, frame.index), ratios.rates_in(model, panel))
         known = Estimates(model, latest, rows)
         notices = [*(idle_notices(model.within.design) if model.within else []), *latest.notices]
-    fit = FittedPanel(roles, calendar, periods, known, baselines, window, frame, options, notices)
+        if options.checkpoint:
+            notices.append(Notice("one-period", "The checkpoint is not used until there is a second period"))
+    fit = FittedPanel(
+        roles, calendar, periods, known, baselines, window, frame, options, notices, options.checkpoint
+    )
     if window is None:  # its forecasts need the estimates
         fit.estimates(tell)
     return fit
@@ -271,7 +283,7 @@ def later_rows(fit: FittedPanel, frame: pd.DataFrame, roles: Roles) -> Panel:
 
 def options_of(fit: FittedPanel) -> Options:
     """The options that it was fitted with, or the defaults if it was loaded."""
-    return fit.options or Options(estimator_for("auto"))
+    return fit.options or Options(estimator_for("auto"), checkpoint=fit.checkpoint)
 
 
 def refit(fit: FittedPanel, frame: pd.DataFrame, options: Options) -> FittedPanel:
@@ -295,10 +307,12 @@ def later_notices(fit: FittedPanel, panel: Panel) -> list[Notice]:
 def transformer_rates(
     fit: FittedPanel, panel: Panel, tell: Tell = len, network: Trained | None = None
 ) -> Rates:
-    """The forecast of later rows of counts, by the shipped `network` unless another is given."""
+    """The forecast of later rows of counts, by the fit's `network` unless another is given."""
     assert fit.window is not None and fit.baselines is not None and fit.calendar is not None
     rows, (window, peak) = row_effects(fit.baselines, panel), with_peaks(fit.window, fit.calendar, panel.time)
-    return forecast_counts(window, rows.panel, rows.effect + peak, rows.variance, tell, network)
+    return forecast_counts(
+        window, rows.panel, rows.effect + peak, rows.variance, tell, network or fit.network
+    )
 
 
 def forecast_panel(
