@@ -313,3 +313,19 @@ def test_a_columns_ratios_are_its_means_over_its_baseline(method, tmp_path):
             fit.interval()
         with pytest.raises(eb.InputError, match="learns no prior"):
             eb.save_fit(fit, tmp_path / "fit.json")
+
+
+@pytest.mark.parametrize("level", [1, 5])
+@pytest.mark.parametrize("zeros", ["units", "cells", "kinds"])
+def test_intervals_hold_rates_of_exactly_zero(zeros, level):
+    rng, shape = np.random.default_rng(7), (900, 3)
+    live = {
+        "units": rng.random((900, 1)) > 1 / 3,
+        "cells": rng.random(shape) > 1 / 3,
+        "kinds": rng.integers(3, size=(900, 1)) != np.arange(3),
+    }[zeros]
+    rates = level * live * np.exp(0.6 * rng.normal(size=(900, 1)) + 0.3 * rng.normal(size=shape))
+    lower, upper = eb.fit_matrix(rng.poisson(rates), joint=True).interval()
+    covered = (lower <= rates) & (rates <= upper)
+    assert covered.mean() >= 0.86
+    assert 0.85 < covered[rates > 0].mean() < 0.95

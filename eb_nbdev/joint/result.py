@@ -161,7 +161,7 @@ class JointFit(MatrixFit):
 
     @cached_property
     def _posterior(self) -> Callable[[int, Posterior], Posterior]:
-        return self._related.given(self._cells.vectors)
+        return self._related.given(self._cells.vectors, np.array([each.pooled_rate for each in self._models]))
 
     def _column(self, at: int) -> Fitted:
         model, origin = self._models[at], self._model.origins[at] if self._model.origins else None
