@@ -70,6 +70,7 @@ class FittedPanel:
     options: Options | None = None
     notices: Sequence[Notice] = ()
     checkpoint: NamedCheckpoint | None = None  # if the transformer is the user's own
+    history: RecentCounts | None = None  # the window of proportions or effects, which only alerts read
 
     def __post_init__(self) -> None:
         if not (np.diff(self.periods.index) > 0).all() or (self.calendar is None) != self.periods.empty:
@@ -200,7 +201,10 @@ def _smooth(fit: FittedPanel, tell: Tell) -> Estimates:
 def window_for(baselines: Baselines, panel: Panel, season: float) -> RecentCounts:
     """The window of these rows, whose units are numbered as in the baselines."""
     rows = row_effects(baselines, panel)
-    return recent_counts(rows.panel, rows.effect, season)
+    if panel.family == POISSON:
+        return recent_counts(rows.panel, rows.effect, season)
+    rate = baselines.scale.rate(baselines.regression.coefficients[0] + rows.effect)
+    return recent_counts(rows.panel, panel.family.link(rate), season)
 
 
 def learn_panel(
@@ -234,6 +238,7 @@ def learn_panel(
         roles, calendar, periods, known, baselines, window, frame, options, notices, options.checkpoint
     )
     if window is None:  # its forecasts need the estimates
+        fit = replace(fit, history=baselines and calendar and window_for(baselines, panel, calendar.cycle))
         fit.estimates(tell)
     return fit
 
@@ -333,7 +338,7 @@ def forecast_panel(
 def extend_panel(fit: FittedPanel, frame: pd.DataFrame, panel: Panel) -> FittedPanel:
     """The fit after more rows, with all that it has learned as it was."""
     model: StateSpace | Ratios
-    baselines, window = None, fit.window
+    baselines, window, history = None, fit.window, fit.history
     if isinstance(fit.model, StateSpace):
         model, rates = state_space.filter_rows(fit.model, panel)
         now, before, baselines = (
@@ -342,7 +347,10 @@ def extend_panel(fit: FittedPanel, frame: pd.DataFrame, panel: Panel) -> FittedP
             model.baselines,
         )
         latest = latest_of_state_space(model, *now, before.estimate, bool(before.exposed))
-        window = window and united([window, window_for(baselines, panel, window.season)])
+        window, history = (
+            each and united([each, window_for(model.baselines, panel, each.season)])
+            for each in (window, history)
+        )
     else:
         model = ratios.with_rows(fit.model, panel)
         rates, latest = ratios.rates_in(model, panel), latest_of_ratios(model)
@@ -353,6 +361,7 @@ def extend_panel(fit: FittedPanel, frame: pd.DataFrame, panel: Panel) -> FittedP
         known=Estimates(model, latest, with_rates(latest, units_in(panel, frame.index), rates)),
         baselines=baselines,
         window=window,
+        history=history,
         frame=frame,
         notices=later_notices(fit, panel),
     )

@@ -45,8 +45,12 @@ def without_rows(fit: FittedPanel) -> FittedPanel:
     model = fit.model.without_units()
     first = Rates(Given(fit.latest.posterior.mixtures(np.arange(1))), fit.latest.baseline[:1])
     latest = with_rates(fit.latest, select_rows(fit.latest, np.arange(1)).units, first)
-    window = fit.window and replace(fit.window.take(np.arange(0)), names=fit.names[:0])
-    return replace(fit, known=Estimates(model, latest), window=window, frame=None, options=None)
+    window, history = (
+        each and replace(each.take(np.arange(0)), names=fit.names[:0]) for each in (fit.window, fit.history)
+    )
+    return replace(
+        fit, known=Estimates(model, latest), window=window, history=history, frame=None, options=None
+    )
 
 
 def fit_partition(frame: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
@@ -88,7 +92,9 @@ def join_fits(learned: FittedPanel, parts: Sequence[FittedPanel]) -> FittedPanel
         model = join_ratios(models)
         latest, baselines = latest_of_ratios(model), None
     window = learned.window and united([part.window for part in parts if part.window])
-    return replace(learned, known=Estimates(model, latest), baselines=baselines, window=window, frame=None)
+    history = learned.history and united([part.history for part in parts if part.history])
+    known = Estimates(model, latest)
+    return replace(learned, known=known, baselines=baselines, window=window, history=history, frame=None)
 
 # %% ../../nbs/panels/partitions.ipynb #3a95212c
 def partition_estimates(part: pd.DataFrame, blank: FittedPanel, level: float) -> pd.DataFrame:
