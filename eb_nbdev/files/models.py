@@ -39,6 +39,7 @@ from ..panels.baselines import Baselines, Terms
 from ..panels.filter import VarianceComponents
 from ..panels.fitting import Estimates, FittedPanel
 from ..panels.latest import LatestModel, latest_of_ratios
+from ..panels.learning import NamedCheckpoint
 from ..panels.levels import Levels
 from ..panels.neighbours import Graph
 from ..panels.periods import Calendar
@@ -165,6 +166,7 @@ FORMS = ARRAYS | {
     # Panels
     "panel fit": Form(_panel_fit, lambda fit: [fitted_panel(fit)]),
     "panel": Form(FittedPanel, left_out=("frame", "options", "notices")),
+    "checkpoint": Form(NamedCheckpoint),
     "roles": Form(Roles),
     "calendar": Form(Calendar),
     "window": Form(RecentCounts),
