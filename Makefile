@@ -13,12 +13,21 @@ LOWEST_TESTS := $(addprefix tests/test_,$(addsuffix .py,releases cli files dask)
 
 .PHONY: demo test test-lowest lab export lint check-sync docs docs-sample experiment bench publish quarto
 
-$(ENV): pyproject.toml
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Set PYTHON to a Python of 3.11 or later")'
+	$(PYTHON) -m venv .venv
+
+$(ENV): pyproject.toml | $(BIN)/pip
 	$(BIN)/python -m pip install --quiet --no-compile torch==2.13.0 --editable '.[dev]'
 	touch $@
 
-demo: $(ENV)
+# The demo runs from the checkout, without torch or the development tools.
+.venv/.demo: pyproject.toml tools/demo_requirements.py | $(BIN)/pip
+	$(BIN)/python tools/demo_requirements.py > .venv/demo.txt
+	$(BIN)/python -m pip install --quiet --no-compile -r .venv/demo.txt
+	touch $@
+
+demo: .venv/.demo
 	$(BIN)/python -m eb_nbdev.demo --output out/demo
 
 test: $(ENV)
@@ -61,9 +70,9 @@ docs: $(ENV) quarto
 	$(BIN)/python tools/check_site.py _docs $(if $(PAGES),--some-pages)
 	$(if $(PAGES),,$(BIN)/python tools/check_search.py _docs)
 
-# A page of each kind, and those that the search must find. All the pages take a quarter of an hour.
+# A page of each kind, and those that the search must find. All the pages take several minutes.
 SAMPLE := index.ipynb tutorials/insurance.ipynb experiments/verdicts.ipynb \
-  $(addprefix reference/,$(addsuffix .qmd,eb.fit eb.fit_table eb.Fit-class))
+  $(addprefix reference/,$(addsuffix .qmd,eb.fit eb.fit_table eb.Fit-class eb-nbdev-estimate))
 docs-sample:
 	$(MAKE) docs PAGES="$(SAMPLE)"
 	$(BIN)/python tools/check_search.py _docs

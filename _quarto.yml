@@ -1,4 +1,4 @@
-# The site's look. nbs/_quarto.yml pulls this in, and nbs/sidebar.yml orders the pages.
+# The site's look. nbs/_quarto.yml pulls this in, and nbs/sidebar.yml lists the pages.
 format:
   html:
     theme: [cosmo, theme/site.scss]
@@ -20,11 +20,5 @@ website:
     left:
       - { text: Guide, href: index.ipynb }
       - { text: Reference, href: reference/index.qmd }
-      - text: How it works
-        menu:
-          - { text: "Priors and estimators", href: families/family.ipynb }
-          - { text: "The networks", href: networks/prior_network.ipynb }
-          - { text: "Side information", href: covariates/regression.ipynb }
-          - { text: "Results, tables and files", href: fitting/fit.ipynb }
-          - { text: "The design, and the rest", href: developing.ipynb }
-      - { text: Studies, href: experiments/verdicts.ipynb }
+      - { text: Chapters, href: priors/mixture.ipynb }
+      - { text: The thesis, href: experiments/verdicts.ipynb }

@@ -1,5 +1,5 @@
 project:
   type: website
 
-# tools/reference.py writes the last of these, with the reference's pages.
-metadata-files: [../_quarto.yml, nbdev.yml, sidebar.yml, reference/sidebar.yml]
+# tools/reference.py writes reference/sidebar.yml. It comes first, since a page takes the first sidebar that lists it.
+metadata-files: [../_quarto.yml, nbdev.yml, reference/sidebar.yml, sidebar.yml]

@@ -14,6 +14,8 @@ import yaml
 
 import check_site
 import eb_nbdev as eb
+import examples
+import pages
 import reference
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,6 +23,7 @@ ROOT = Path(__file__).resolve().parents[1]
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
+    """The reference's pages. Writing them runs every example."""
     reference.write(written := tmp_path_factory.mktemp("reference"))
     return written
 
@@ -52,8 +55,8 @@ def printed_arguments(text):
 
 def test_the_printed_signatures_are_the_real_ones(folder):
     classes = {entry.thing.__name__: entry.thing for entry in reference.entries()}
-    pages = "\n".join(path.read_text(encoding="utf-8") for path in folder.glob("*.qmd"))
-    printed = dict(re.findall(r"\.signature}\n([\w.]+)\((.*?)\n```", pages, re.DOTALL))
+    written = "\n".join(path.read_text(encoding="utf-8") for path in folder.glob("*.qmd"))
+    printed = dict(re.findall(r"\.signature}\n([\w.]+)\((.*?)\n```", written, re.DOTALL))
     assert {"eb.fit", "eb.fit_table", "eb.NPMLE", "Fit.interval", "eb.regression.ARD"} <= set(printed)
     for name, text in printed.items():
         real = inspect.signature(eval(name, {"eb": eb} | classes)).parameters.values()
@@ -72,6 +75,32 @@ def test_every_argument_is_explained():
     assert not gaps, "\n".join(gaps)
 
 
+def test_every_name_and_command_has_an_example_and_every_example_is_shown(folder):
+    names = [entry.name for entry in reference.entries()] + list(reference.commands())
+    assert [name for name in names if name not in examples.written()] == []
+    shown = " ".join("".join(path.read_text(encoding="utf-8") for path in folder.glob("*.qmd")).split())
+    assert [key for key, each in examples.written().items() if " ".join(each.code.split()) not in shown] == []
+
+
+@pytest.mark.parametrize(
+    ("language", "code"), [("python", "1 / 0"), ("sh", "eb-nbdev estimate no.csv --count a")]
+)
+def test_an_example_that_fails_is_an_error(language, code):
+    with pytest.raises(RuntimeError):
+        examples.output(examples.Example("", language, code), {})
+
+
+def test_the_search_has_every_argument_and_flag_at_its_own_place(folder):
+    items = reference.search_entries()
+    flags = re.findall(
+        r"--[a-z][\w-]+", "".join(each.format_help() for each in reference.commands().values())
+    )
+    wanted = {*flags, *(f"{name}=" for name in inspect.signature(eb.fit_table).parameters)} - {"--help"}
+    assert wanted <= {item["section"] for item in items}
+    for page, place in (item["href"].removeprefix("reference/").split(".html#") for item in items):
+        assert (folder / f"{page}.qmd").read_text(encoding="utf-8").count(f"{{#{place} ") == 1, (page, place)
+
+
 def test_every_public_name_has_one_entry_in_the_sidebar(folder):
     titles = sidebar(folder / "sidebar.yml", "text")
     fit = eb.fit([1, 9, 30], method="gamma")
@@ -87,10 +116,32 @@ def test_every_public_name_has_one_entry_in_the_sidebar(folder):
     assert len(set(files)) == len(files)  # even where file names ignore case
 
 
-def test_every_notebook_is_in_a_sidebar_once():
-    notebooks = [path.relative_to(ROOT / "nbs") for path in (ROOT / "nbs").rglob("*.ipynb")]
-    expected = [path.as_posix() for path in notebooks if ".ipynb_checkpoints" not in path.parts]
-    assert sorted(sidebar(ROOT / "nbs" / "sidebar.yml", "href")) == sorted(expected)
+def test_a_notebook_that_is_not_source_has_a_page():
+    exporting = {
+        name for name in pages.notebooks() if "#| default_exp" in (pages.NBS / name).read_text("utf-8")
+    }
+    assert set(pages.notebooks()) - exporting <= set(pages.listed()) <= set(pages.notebooks())
+    assert len(set(pages.listed())) == len(pages.listed())
+
+
+def test_a_link_to_a_notebook_without_a_page_leads_to_its_line():
+    text = '[a](../base/errors.ipynb#b) <a href="../base/errors.ipynb">b</a> [c](../choosing.ipynb#d)'
+    assert pages.relink(text, "experiments/verdicts.ipynb") == (
+        '[a](../source.qmd#nb-base-errors) <a href="../source.qmd#nb-base-errors">b</a> [c](../choosing.ipynb#d)'
+    )
+    assert "[`nbs/base/errors.ipynb`]{#nb-base-errors}\n:   Errors" in pages.source_list()
+
+
+def test_a_figure_keeps_its_alt_text_or_gets_some():
+    drawn = {"cell_type": "code", "outputs": [{"data": {"image/png": ""}}]}
+    cells = [
+        {"cell_type": "markdown", "source": "# Title\n\n## Regret {#regret}"},
+        drawn | {"source": 'ax.set(xlabel="units")\nax.set_ylabel("error")'},
+        drawn | {"source": "#| fig-alt: Mine\nax.plot()"},
+    ]
+    pages.prepare({"cells": cells}, "choosing.ipynb")
+    assert cells[1]["source"].startswith("#| fig-alt: \"A plot for 'Regret': error against units\"\n")
+    assert cells[2]["source"] == "#| fig-alt: Mine\nax.plot()"
 
 
 def prose(path):
@@ -106,16 +157,15 @@ def anchors(text):
 
 
 def test_the_notebooks_links_lead_to_pages_and_their_headings():
-    paths = [path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts]
-    pages = {path: prose(path) for path in paths}
+    texts = {pages.NBS / name: prose(pages.NBS / name) for name in pages.notebooks()}
     links = [
         (path, (path.parent / page.removeprefix("nbs/")).resolve() if page else path, anchor)
-        for path, text in pages.items()
+        for path, text in texts.items()
         for page, anchor in re.findall(r"\]\((?=[^)])([\w./-]+\.ipynb)?(?:#([^)]+))?\)", text)
     ]
     assert len(links) > 500
     for path, goal, anchor in links:
-        assert goal in pages and (not anchor or anchor in anchors(pages[goal])), (path, goal, anchor)
+        assert goal in texts and (not anchor or anchor in anchors(texts[goal])), (path, goal, anchor)
 
 
 def test_the_readmes_links_lead_to_files():
@@ -132,6 +182,9 @@ def test_the_readmes_links_lead_to_files():
         ('<script src="https://example.org/a.js"></script>', "network"),
         ('<link rel="stylesheet" href="//example.org/a.css">', "network"),
         ('<style>@import"https://example.org/font";</style>', "network"),
+        ('<img src="index.html" alt="A line">', None),
+        ('<img src="index.html" alt="">', "alt text"),
+        ('<img src="index.html">', "alt text"),
         ("<td>VAR_POSITIONAL</td>", "shows"),
     ],
 )
@@ -145,8 +198,9 @@ def test_make_runs_in_a_path_with_a_space(tmp_path):
     """Each tool is a stub that records its name."""
     project = tmp_path / "my project"
     (tools := project / ".venv" / "bin").mkdir(parents=True)
-    for name in ("Makefile", "pyproject.toml"):
-        shutil.copy(ROOT / name, project)
+    (project / "tools").mkdir()
+    for name in ("Makefile", "pyproject.toml", "tools/demo_requirements.py"):
+        shutil.copy(ROOT / name, project / name)
     names = {"quarto", *re.findall(r"\$\(BIN\)/([\w-]+)", (ROOT / "Makefile").read_text())}
     for name in names:
         (tools / name).write_text(f"#!/bin/sh\necho {name} >> called\n")
@@ -154,4 +208,4 @@ def test_make_runs_in_a_path_with_a_space(tmp_path):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
     targets = ["demo", "test", "lab", "export", "lint", "docs"]
     subprocess.run(["make", *targets], cwd=project, env=environment, check=True, capture_output=True)
-    assert set((project / "called").read_text().split()) == names - {"quarto", "papermill"}
+    assert set((project / "called").read_text().split()) == names - {"quarto", "papermill", "pip"}

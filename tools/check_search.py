@@ -1,5 +1,6 @@
 """Search the built site in a browser, and fail unless a name finds its own entry first."""
 
+import re
 import shutil
 import sys
 from functools import partial
@@ -13,6 +14,12 @@ FIRST = {
     "fit_table": "reference/eb.fit_table.html",
     "eb.Fit": "reference/eb.Fit-class.html",
     "Fit.interval": "reference/eb.Fit-class.html#interval",
+    "strict": "reference/eb.fit_table.html#strict-option",
+    "missing": "reference/eb.fit_table.html#missing-option",
+    "per=100": "reference/eb.fit_table.html#per-option",
+    "--per": "reference/eb-nbdev-estimate.html#per-flag",
+    "--no-quotes": "reference/eb-nbdev-estimate.html#quotes-flag",
+    "save-fit": "reference/eb-nbdev-estimate.html#save-fit-flag",
 }
 
 
@@ -26,7 +33,7 @@ def first_result(page: Page, home: str, query: str) -> str:
     page.click("#quarto-search button")
     page.fill("input.aa-Input", query)
     link = page.locator(".search-result-link").first.get_attribute("href") or ""
-    return link.removeprefix("./").replace(f"?q={query}", "")
+    return re.sub(r"^\./|\?q=[^#]*", "", link)
 
 
 def search(site: str, chromium: str) -> dict[str, str]:

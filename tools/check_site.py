@@ -1,4 +1,4 @@
-"""Fail if the built site has a broken link, needs the network, or shows what only a generator would write."""
+"""Fail if the built site has a broken link or a figure without alt text, needs the network, or shows leftovers."""
 
 import re
 import sys
@@ -12,7 +12,7 @@ LEFTOVERS = re.compile(r"VAR_(?:POSITIONAL|KEYWORD)")
 
 
 class Page(HTMLParser):
-    """A page's `anchors`, the `links` that a reader may follow, and the `parts` that a browser loads unasked."""
+    """A page's `anchors`, the `links` that a reader may follow, the `parts` that a browser loads, and the `mute` images."""
 
     def __init__(self, text: str) -> None:
         super().__init__()
@@ -20,12 +20,15 @@ class Page(HTMLParser):
         self.anchors: set[str] = set()
         self.links: set[str] = set()
         self.parts: set[str] = set(REMOTE_STYLE.findall(text))
+        self.mute: list[str] = []
         self.feed(text)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self.anchors.update(value for name, value in attrs if name == "id" and value)
         targets = (value for name, value in attrs if name in ("href", "src") and value)
         (self.links if tag == "a" else self.parts).update(targets)
+        if tag == "img" and not (dict(attrs).get("alt") or "").strip():
+            self.mute.append((dict(attrs).get("src") or "")[:80])
 
 
 def faults(site: Path, whole: bool = True) -> Iterator[str]:
@@ -46,6 +49,8 @@ def faults(site: Path, whole: bool = True) -> Iterator[str]:
             absent = not goal.exists() and (whole or goal.suffix != ".html")
             if lost or absent or goal.suffix in (".ipynb", ".qmd"):
                 yield f"{name} links to {target}, which is missing"
+        for image in page.mute:
+            yield f"{name} has no alt text for {image}"
         if found := LEFTOVERS.search(page.text):
             yield f"{name} shows {found[0]}"
     for path in sorted(site.rglob("*.css")):

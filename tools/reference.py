@@ -1,20 +1,26 @@
-"""The reference: an entry for every public name, made from its real signature and its docstring."""
+"""The reference: an entry for every public name and command, made from its signature, its docstring and its examples."""
 
+import argparse
 import inspect
 import json
 import re
-import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from itertools import groupby
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 import griffe
 import yaml
 
 import eb_nbdev as eb
+import examples
+import pages
+from eb_nbdev.cli.flags import make_parser
+from eb_nbdev.estimators.methods import METHODS
 
 SUBMODULES = ("binomial", "regression", "theory")
 # The sidebar's sections, and the folders that define their names.
@@ -29,6 +35,7 @@ SECTIONS = {
     "Regression": ("regression",),
     "Theory": ("theory",),
 }
+TAKE_ANY_METHOD = ("eb.fit", "eb.fit_table", "eb.fit_groups", "eb.fit_matrix", "eb.compare", "eb.report")
 WIDTH = 88  # of a signature that is kept on one line
 
 
@@ -79,7 +86,13 @@ class Entry:
 
     @property
     def explained(self) -> dict[str, str]:
-        return {each.name.lstrip("*"): each.description for each in self.sections.get("parameters", [])}
+        said = {each.name.lstrip("*"): each.description for each in self.sections.get("parameters", [])}
+        for name in {"method", "methods"} & set(said) if self.name in TAKE_ANY_METHOD else ():
+            said[name] += (
+                f" The names are {', '.join(f'`{method}`' for method in METHODS)}; "
+                "[not all suit every table](../choosing.ipynb#methods)."
+            )
+        return said
 
     @cached_property
     def signature(self) -> inspect.Signature | None:
@@ -91,6 +104,10 @@ class Entry:
         fields = getattr(self.thing, "__dataclass_fields__", {}).values()
         made = {each.name: each.default_factory() for each in fields if callable(each.default_factory)}
         return inspect.Signature([each.replace(default=made.get(each.name, each.default)) for each in shown])
+
+    @property
+    def is_member(self) -> bool:
+        return "." in self.name and not self.name.startswith("eb.")
 
     @property
     def is_constructed(self) -> bool:
@@ -189,9 +206,16 @@ def call(entry: Entry) -> str:
     return f"{entry.name}(\n" + "".join(f"    {part},\n" for part in parts) + ")"
 
 
-def definitions(title: str, terms: dict[str, str]) -> list[str]:
-    items = [f"{term}\n:   {' '.join(text.split())}" for term, text in terms.items()]
-    return [f"**{title}**", "::: {.terms}\n" + "\n\n".join(items) + "\n:::"] if items else []
+def definition(term: str, text: str, example: str = "") -> str:
+    return f"{term}\n\n:   {' '.join(text.split())}\n\n{indent(example, '    ')}".rstrip()
+
+
+def definitions(title: str, items: list[str]) -> list[str]:
+    return [f"**{title}**", "::::: {.terms}", *items, ":::::"] if items else []
+
+
+def option_anchor(entry: Entry, name: str) -> str:
+    return f"{anchor(entry)}-{name}" if entry.is_member else f"{name}-option"
 
 
 def typed(annotation: Any) -> str:
@@ -199,27 +223,31 @@ def typed(annotation: Any) -> str:
     return "" if text in ("None", "Any", "Self") else f" [`{text}`]{{.type}}"
 
 
-def body(entry: Entry) -> list[str]:
-    """The paragraphs of an entry."""
-    parts, types = entry.sections, {}
+def body(entry: Entry, shown: dict[str, str]) -> list[str]:
+    """The paragraphs of an entry, with those of the `shown` examples that are its own."""
+    parts = entry.sections
     blocks = [f"``` {{.python .signature}}\n{call(entry)}\n```"] if entry.signature is not None else []
     blocks += parts.get("text", [])
+    blocks += ["**Example**", shown[entry.name]] if entry.name in shown else []
     if entry.signature is not None:
         types = {each.name: typed(each.annotation) for each in entry.written.parameters}
-        terms = {
-            f"`{name}`{types.get(name, '')}": entry.explained.get(name, "")
+        terms = [
+            definition(
+                f"[`{name}`]{{#{option_anchor(entry, name)} .option}}{types.get(name, '')}",
+                entry.explained.get(name, ""),
+                shown.get(f"{entry.name}({name})", ""),
+            )
             for name in entry.signature.parameters
-        }
+        ]
         blocks += definitions("Arguments", terms)
-    blocks += definitions(
-        "Attributes", {f"`{each.name}`": each.description for each in parts.get("attributes", [])}
-    )
+    attributes = [definition(f"`{each.name}`", each.description) for each in parts.get("attributes", [])]
+    blocks += definitions("Attributes", attributes)
     if not inspect.isclass(entry.thing):
         said = " ".join(each.description for each in parts.get("returns", []))
         if kind := typed(entry.written.annotation) + (f" {said}" if said else ""):
             blocks.append(f"**{'Type' if entry.is_property else 'Returns'}** {kind}")
     return blocks + definitions(
-        "Raises", {f"`{each.annotation}`": each.description for each in parts.get("raises", [])}
+        "Raises", [definition(f"`{each.annotation}`", each.description) for each in parts.get("raises", [])]
     )
 
 
@@ -233,34 +261,93 @@ def anchor(member: Entry) -> str:
     return member.name.rpartition(".")[2]
 
 
-def page_of(entry: Entry) -> list[str]:
-    blocks = body(entry)
+def page_of(entry: Entry, run: bool) -> list[str]:
+    shown = examples.for_page([each.name for each in (entry, *entry.members)], run)
+    blocks = body(entry, shown)
     if inspect.isclass(entry.thing) and entry.thing in results() and entry.signature is None:
         blocks.append("You get one from another call, and do not make it yourself.")
     for base in (each for each in entries() if each.thing in entry.inherits):
         blocks.append(f"It is a `{base.name}`, and has that class's members too.")
-    blocks.append(f"The reasoning and the source are in [its chapter](../{chapter(entry)}).")
+    home = chapter(entry)
+    named = f"[its chapter](../{home})" if home in pages.listed() else f"`nbs/{home}`"
+    blocks.append(f"The reasoning and the source are in {named}.")
     for member in entry.members:
-        blocks += [f"## {member.name} {{#{anchor(member)}}}", *body(member)]
+        blocks += [f"## {member.name} {{#{anchor(member)}}}", *body(member, shown)]
     return blocks
 
 
-def help_of(*command: str) -> str:
-    arguments = [sys.executable, "-m", "eb_nbdev", *command, "--help"]
-    return subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+@cache
+def commands() -> dict[str, argparse.ArgumentParser]:
+    (action,) = (each for each in make_parser()._actions if each.dest == "command")  # noqa: SLF001
+    assert isinstance(action.choices, dict)
+    return {f"eb-nbdev {name}": parser for name, parser in action.choices.items()}
 
 
-def commands() -> dict[str, str]:
-    """The help of each command that the command line's own help lists."""
-    return {name: help_of(name) for name in re.findall(r"^    ([a-z][a-z-]*)", help_of(), re.MULTILINE)}
+def flags(parser: argparse.ArgumentParser) -> Iterator[tuple[str, str, str, str]]:
+    """The group, name, usage and help of each argument of a command."""
+    for group in parser._action_groups:  # noqa: SLF001
+        for action in group._group_actions:  # noqa: SLF001
+            names, value = action.option_strings, f"{action.metavar or ''}{'...' * (action.nargs == '+')}"
+            text = re.sub(r"([<*_#])", r"\\\1", (action.help or "").replace("%%", "%"))
+            if action.choices:
+                text += f". One of {', '.join(f'`{each}`' for each in action.choices)}"
+            if action.dest != "help":
+                name = next((each for each in names if each.startswith("--")), value)
+                yield group.title or "", name, f"{', '.join(names)} {value}".strip(), text
 
 
-def contents(groups: dict[str, list[Entry]], helps: dict[str, str]) -> list[str]:
+def flag_anchor(name: str) -> str:
+    return f"{name.lstrip('-').lower()}-{'flag' if name.startswith('-') else 'file'}"
+
+
+def command_page(name: str, run: bool) -> list[str]:
+    parser, shown = commands()[name], examples.for_page([name], run)
+    blocks = [f"``` {{.text .help}}\n{parser.usage}\n```", parser.description or ""]
+    blocks += ["**Example**", shown[name]] if name in shown else []
+    for title, group in groupby(flags(parser), key=lambda flag: flag[0]):
+        terms = [
+            definition(f"[`{usage}`]{{#{flag_anchor(flag)} .option}}", text, shown.get(f"{name}({flag})", ""))
+            for _, flag, usage, text in group
+        ]
+        blocks += definitions(title[0].upper() + title[1:], terms)
+    return [*blocks, "[Files](../files.ipynb) says what is read and written, and what a script can rely on."]
+
+
+def command_file(name: str) -> str:
+    return f"{name.replace(' ', '-')}.qmd"
+
+
+def search_entries() -> list[dict[str, str]]:
+    """An item of the site's search for each argument and each flag."""
+    found = [
+        (page.page, option_anchor(entry, name), entry.name, f"{name}=", text)
+        for page in entries()
+        for entry in (page, *page.members)
+        for name, text in entry.explained.items()
+    ]
+    found += [
+        (command_file(command), flag_anchor(name), command, each, text.replace("\\", ""))
+        for command, parser in commands().items()
+        for _, name, usage, text in flags(parser)
+        for each in re.findall(r"--[\w-]+", usage)
+    ]
+    return [
+        {"objectID": f"{title} {name}", "href": f"reference/{Path(file).stem}.html#{place}"}
+        | {"title": title, "section": name, "text": re.sub(r"`|\[|\]\(.*?\)", "", text)}
+        for file, place, title, name, text in found
+    ]
+
+
+def contents(groups: dict[str, list[Entry]]) -> list[str]:
     blocks = [
-        "Every public function, class and method, after `import eb_nbdev as eb`, and every command. The entries are "
-        "made from the code itself. Arguments after a `*` must be given by name.",
+        "Every command, and every public function, class and method. The entries are made from the code itself, and "
+        "the examples are run as the site is built. They take these imports for granted:",
+        f"```python\n{examples.IMPORTS}\n```",
+        "Arguments after a `*` must be given by name. The search finds an argument or a flag by its name.",
         "## The command line",
-        ", ".join(f"`eb-nbdev {name}`" for name in helps),
+        "::: {.terms}",
+        *(f"`{name}`\n:   {parser.description}" for name, parser in commands().items()),
+        ":::",
     ]
     for title, group in groups.items():
         blocks += [
@@ -272,7 +359,7 @@ def contents(groups: dict[str, list[Entry]], helps: dict[str, str]) -> list[str]
     return blocks
 
 
-def sidebar(groups: dict[str, list[Entry]], helps: dict[str, str]) -> dict[str, Any]:
+def sidebar(groups: dict[str, list[Entry]]) -> dict[str, Any]:
     def item(entry: Entry) -> dict[str, Any]:
         href = f"reference/{entry.page}"
         members = [{"text": each.name, "href": f"{href}#{anchor(each)}"} for each in entry.members]
@@ -284,7 +371,7 @@ def sidebar(groups: dict[str, list[Entry]], helps: dict[str, str]) -> dict[str, 
 
     sections = {title: list(map(item, group)) for title, group in groups.items()}
     sections["The command line"] = [
-        {"text": f"eb-nbdev {name}", "href": f"reference/eb-nbdev-{name}.qmd"} for name in helps
+        {"text": name, "href": f"reference/{command_file(name)}"} for name in commands()
     ]
     items = [{"section": title, "contents": each} for title, each in sections.items()]
     return {
@@ -296,9 +383,9 @@ def sidebar(groups: dict[str, list[Entry]], helps: dict[str, str]) -> dict[str, 
     }
 
 
-def addresses(helps: dict[str, str]) -> dict[str, str]:
+def addresses() -> dict[str, str]:
     """Where each name is explained, for the filter that links code in the chapters."""
-    found = {f"eb-nbdev {name}": f"eb-nbdev-{name}.qmd" for name in helps}
+    found = {name: command_file(name) for name in commands()}
     for entry in entries():
         found |= {member.name: f"{entry.page}#{anchor(member)}" for member in entry.members}
         found[entry.name] = entry.page
@@ -308,22 +395,21 @@ def addresses(helps: dict[str, str]) -> dict[str, str]:
     return found
 
 
-def write(folder: Path) -> None:
-    """Write the pages, their sidebar and the table of addresses."""
-    groups, helps = by_section(), commands()
-    pages = [("index.qmd", "All names", contents(groups, helps))]
-    pages += [(each.page, each.name, page_of(each)) for group in groups.values() for each in group]
-    pages += [
-        (f"eb-nbdev-{name}.qmd", f"eb-nbdev {name}", [f"``` {{.text .help}}\n{text}```"])
-        for name, text in helps.items()
-    ]
+def write(folder: Path, only: Collection[str] = ()) -> None:
+    """Write the pages, their sidebar and the table of addresses. Given `only` some files, run only their examples."""
+    groups = by_section()
+    made = [("index.qmd", "All names", contents(groups))]
+    for entry in (each for group in groups.values() for each in group):
+        made.append((entry.page, entry.name, page_of(entry, not only or entry.page in only)))
+    for name in commands():
+        made.append((command_file(name), name, command_page(name, not only or command_file(name) in only)))
     folder.mkdir(parents=True, exist_ok=True)
-    for place, (file, title, blocks) in enumerate(pages):
+    for place, (file, title, blocks) in enumerate(made):
         # Quarto's own "next" would lead to a class's first method, on the same page.
-        steps = [f"[← {name}]({target})" for target, name, _ in pages[max(place - 1, 0) : place]]
-        steps += [f"[{name} →]({target}){{.next}}" for target, name, _ in pages[place + 1 : place + 2]]
+        steps = [f"[← {name}]({target})" for target, name, _ in made[max(place - 1, 0) : place]]
+        steps += [f"[{name} →]({target}){{.next}}" for target, name, _ in made[place + 1 : place + 2]]
         header = yaml.safe_dump({"title": title, "page-navigation": False, "from": "markdown-smart"})
         text = "\n\n".join([f"---\n{header}---", *blocks, "::: {.steps}", " ".join(steps), ":::\n"])
         (folder / file).write_text(text, encoding="utf-8")
-    (folder / "sidebar.yml").write_text(yaml.safe_dump({"website": {"sidebar": [sidebar(groups, helps)]}}))
-    (folder / "addresses.json").write_text(json.dumps(addresses(helps)))
+    (folder / "sidebar.yml").write_text(yaml.safe_dump({"website": {"sidebar": [sidebar(groups)]}}))
+    (folder / "addresses.json").write_text(json.dumps(addresses()))

@@ -12,4 +12,7 @@ local function link(code)
   if address and address ~= here then return pandoc.Link(code, "/reference/" .. address), false end
 end
 
-return { { traverse = "topdown", Link = untouched, Header = untouched, Code = link } }
+-- An argument is not the function of the same name.
+local function span(element) return element, not element.classes:includes("option") end
+
+return { { traverse = "topdown", Span = span, Link = untouched, Header = untouched, Code = link } }
