@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import eb_nbdev as eb
-from eb_nbdev.files.numbers import values_of
+from eb_nbdev.frames.text import values_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
 # For a long fuzz: EB_EXAMPLES=5000 pytest tests/test_round_trips.py

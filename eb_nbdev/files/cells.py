@@ -23,15 +23,13 @@ from ..families.ranges import range_in
 from eb_nbdev.files.numbers import (
     Readings,
     marks_borne_out,
-    matching,
     numbers_under,
     point_presumed,
     read_both_ways,
     settle,
-    text_of,
-    values_of,
 )
 from ..frames.frames import column, fold_name, locate
+from ..frames.text import matching, text_of, values_of
 
 # %% ../../nbs/files/cells.ipynb #d1b5c94d
 @dataclass(frozen=True, eq=False)

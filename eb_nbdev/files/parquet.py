@@ -20,7 +20,7 @@ from pyarrow import parquet
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .limits import CELLS, COLUMNS, UNPACKED
-from .numbers import values_of
+from ..frames.text import values_of
 
 # %% ../../nbs/files/parquet.ipynb #45cefcaa
 _VIEWS = {"string_view": pa.large_string(), "binary_view": pa.large_binary()}  # which pandas cannot index

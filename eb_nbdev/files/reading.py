@@ -21,7 +21,6 @@ from ..base.notices import Notice, warn
 from .cells import RawTable, about_withheld, exact, is_whole, numbers_of, without_ranges
 from .layout import MARGIN, about_notes, count_notes, filled, header_at
 from .limits import SHEET_CELLS
-from .numbers import matching
 from eb_nbdev.files.text import (
     PARQUET,
     WORKBOOK,
@@ -33,6 +32,7 @@ from eb_nbdev.files.text import (
     unpacked,
 )
 from ..frames.frames import as_list, locate
+from ..frames.text import matching
 
 # %% ../../nbs/files/reading.ipynb #2ba31ec6
 @dataclass(frozen=True, kw_only=True)

@@ -31,8 +31,8 @@ from ..base.errors import InputError
 from ..base.notices import Notice
 from .layout import MARGIN, filled, find_header
 from .limits import COLUMNS, LINE, SHEET_CELLS, UNPACKED
-from .numbers import values_of
 from ..frames.frames import fold_name
+from ..frames.text import values_of
 
 # %% ../../nbs/files/workbooks.ipynb #21cc7682
 @lru_cache

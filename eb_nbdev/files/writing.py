@@ -21,8 +21,8 @@ import pyarrow.csv
 from ..base.atomic import atomic_write
 from ..base.errors import InputError
 from ..base.notices import warn
-from .numbers import matching, text_of, values_of
 from ..frames.frames import as_arrow
+from ..frames.text import matching, text_of, values_of
 
 # %% ../../nbs/files/writing.ipynb #80a2049b
 def format_of(path: str | os.PathLike[str]) -> str:

@@ -9,6 +9,7 @@ __all__ = ['FEWEST_KINDS', 'places_in', 'lots_of', 'Panel', 'renumber', 'units_f
 # %% ../../nbs/panels/rows.ipynb #5fae8a86
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from ..families.counts import tabulate
 from ..families.family import Family
 from ..families.poisson import POISSON
 from ..families.ranges import split_ranges
+from ..frames.frames import Constant
 from .periods import Calendar
 
 # %% ../../nbs/panels/rows.ipynb #80f53fb9
@@ -134,11 +136,14 @@ class Roles(NamedTuple):
     period: Any = None
     covariates: tuple[Any, ...] = ()
     family: Family = POISSON
+    totals: tuple[str, ...] = ()  # the units that were left out, as totals of the others
 
     @property
     def needed(self) -> list[Any]:
-        """Each column that is read, once."""
-        names = self.count, self.unit, self.exposure, self.period, *self.covariates
+        """Each column that is read, once. A number of trials stands for a column that has it in every row."""
+        constant = self.family.bounds[1] == 1 and isinstance(self.exposure, Integral)
+        exposure = Constant(self.exposure) if constant else self.exposure
+        names = self.count, self.unit, exposure, self.period, *self.covariates
         return list(dict.fromkeys(name for name in names if name is not None))
 
 
@@ -176,7 +181,7 @@ def check_repeats(panel: Panel, frame: pd.DataFrame, roles: Roles) -> None:
             "Every row of a period is there more than once, as if a file had been appended twice; remove the repeats"
             if single_trials(panel)[repeated].all()
             else "A unit must have one row in a period, unless their covariates differ or each is one of its `trials`; "
-            "add up or remove the repeats"
+            "add up or remove the repeats, or name both columns of a period that has two, as in 'year+week'"
         )
         reject_rows(repeated, pairs, rule, frame.index)
 
