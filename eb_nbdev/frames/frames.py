@@ -119,7 +119,10 @@ def _join_periods(years: pd.Series, parts: pd.Series) -> pd.Series:
         return f"{year} {part}"
 
     code, pairs = pd.MultiIndex.from_arrays([years, parts]).factorize()
-    texts = ([level_name(each).strip() if pd.notna(each) else "" for each in pair] for pair in pairs)
+    texts = (
+        [level_name(each).strip().removesuffix(".0") if pd.notna(each) else "" for each in pair]
+        for pair in pairs
+    )
     return pd.Series(
         np.array([label(*pair) if all(pair) else None for pair in texts], object)[code], years.index
     )
