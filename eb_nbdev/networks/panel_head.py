@@ -10,7 +10,7 @@ __all__ = ['MARGIN', 'FARTHEST', 'Errors', 'Attention', 'Outlook', 'named', 'out
 import math
 from typing import NamedTuple
 
-from .candidates import SEASONAL, USUAL, track_records
+from .candidates import LINE, SEASONAL, SEASONAL_LINE, USUAL, track_records
 from .layers import Array, gated, library, linear, sigmoid, softmax, standardise
 from .panel_input import ALONE, LEVEL, RATIO, Context, split, squash
 from .panel_network import CELL_OUTPUTS, PARTS, PERIOD_OUTPUTS, C, Encoding, modulated
@@ -52,6 +52,7 @@ class Outlook(NamedTuple):
     effect: Array  # the unit's recent effect, from which a change is measured
     known: Array  # 1 if it has one, and otherwise 0
     level: Array  # the log rate of a unit at its baseline
+    line: Array  # the log rate by a straight line through the unit's own past
     overshoot: Array  # how far the log of the units' total lies beyond every candidate for it
     own: Errors
     common: Errors
@@ -206,6 +207,7 @@ def outlook(
     log_rate = (level + log_ratio + shifts).clip(-60, 40)
     steps = (horizon + 0 * reading.kernels.cycle)[..., None, None]
     recent = encoding.single(reading.kernels.discounted(0.75)[:, origins] @ reading.count)[..., None]
+    alone, seasonal = split(head.candidates)[ALONE], reading.kernels.cycle_seen[:, origins, None]
     return Outlook(
         weight=weight,
         log_rate=log_rate,
@@ -216,6 +218,7 @@ def outlook(
         effect=effect,
         known=presence / (presence + 1e-3),
         level=level,
+        line=xp.where(seasonal, alone[..., SEASONAL_LINE], alone[..., LINE])[..., None],
         overshoot=overshoot(head, dot(weight, xp.exp(log_rate)) * size * presence, recent, steps, context),
         own=output_errors(own["error"]),
         common=output_errors(shared["error"]),

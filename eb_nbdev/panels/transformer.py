@@ -24,6 +24,7 @@ from ..networks.panel_head import FARTHEST, Errors, Outlook, outlook
 from ..networks.panel_input import Context, PanelInput, Panels, period_totals
 from ..networks.panel_network import Encoding, PanelConfig
 from .anomalies import blank_period, odd_cells, spikes
+from .calibration import Calibration, calibrate, gap_to_line, towards_line
 from .rows import Panel, lots_of, places_in
 from .window import RecentCounts
 from ..priors.components import Mixtures
@@ -75,8 +76,8 @@ class Blocks:
 
 def block_outlooks(
     network: Trained, grid: Blocks, column: Indices, horizon: Indices, tell: Callable[[str], object]
-) -> Iterator[tuple[Indices, Outlook]]:
-    """For some future rows at a time: their places, and the outlook for each one's `column` and `horizon`."""
+) -> Iterator[tuple[Indices, Outlook, Calibration]]:
+    """For some future rows at a time: their places, each one's outlook, and the first block's calibration."""
     kernels = Kernels(np.zeros((1, grid.periods, 1), np.float32), grid.season)
     totals = period_totals(lambda: map(grid.block, grid.pooled), kernels)
     context, contexts = Context(), defaultdict[int, Context](Context)
@@ -84,15 +85,18 @@ def block_outlooks(
         rows = np.flatnonzero((block.start <= column) & (column < block.stop))
         if number and not len(rows):
             continue
-        reading = PanelInput(grid.block(block), totals, kernels, context, network.config.candidates)
+        panels = grid.block(block)
+        reading = PanelInput(panels, totals, kernels, context, network.config.candidates)
         encoding = Encoding(network.weights, network.config, reading)
+        if not number:
+            calibration = calibrate(encoding, panels)
         for steps in np.unique(horizon[rows] if number else horizon).tolist():
             tell(f"block {number + 1:,} of {len(grid.blocks):,}, {steps:,} periods ahead")
             found, own = (
                 outlook(encoding, steps, slice(-1, None), contexts[steps]),
                 rows[horizon[rows] == steps],
             )
-            yield own, of_columns(found, column[own] - block.start)
+            yield own, of_columns(found, column[own] - block.start), calibration
 
 
 def of_columns(part: Any, columns: Indices) -> Any:
@@ -157,10 +161,12 @@ def forecast_counts(
     relative = grid.scale * np.exp(effect)
 
     places, parts = [], []
-    for rows, found in block_outlooks(network, grid, column, horizon, tell):
-        found = found._replace(log_rate=found.log_rate - found.overshoot)
+    for rows, found, (lines, factor) in block_outlooks(network, grid, column, horizon, tell):
+        move = towards_line(gap_to_line(found), lines) - found.overshoot
+        found = found._replace(log_rate=found.log_rate + move)
         mean, dispersion = found.parts((exposure * relative)[rows], effect[rows] * (not window.pooled))
-        own, common = (added_variance(each, horizon[rows, None]) for each in (found.own, found.common))
+        missed = (factor - 1) * found.common.sd**2
+        own, common = (added_variance(e, horizon[rows, None]) + missed for e in (found.own, found.common))
         dispersion = (1 + dispersion) * np.exp(np.minimum(own + variance[rows, None], WIDEST)) - 1
         errors = (
             np.hstack([np.sqrt(e.sd**2 + more), *e[1:]])

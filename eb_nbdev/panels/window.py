@@ -55,15 +55,15 @@ class RecentCounts:
 
 
 def recent_counts(panel: Panel, effect: Floats, season: float) -> RecentCounts:
-    """The window of a panel whose rows have these log effects."""
+    """The window of a panel whose rows have these effects, along its family's link."""
     window = RecentCounts(panel.names, panel.unit, panel.time, panel.count, panel.exposure, effect, season)
     if panel.shared:
-        first = np.unique(panel.cell, return_index=True)[1]
+        first, link = np.unique(panel.cell, return_index=True)[1], panel.family.link
         count, exposure, baseline = (
             np.bincount(panel.cell, each).astype(float)
-            for each in (window.count, window.exposure, window.baseline)
+            for each in (window.count, window.exposure, window.exposure * link.inverse(effect))
         )
-        effect = np.log(np.divide(baseline, exposure, out=np.ones(len(first)), where=exposure > 0))
+        effect = link(np.divide(baseline, exposure, out=link.inverse(effect[first]), where=exposure > 0))
         window = replace(window.take(first), count=count, exposure=exposure, effect=effect, pooled=True)
     return window.take(window.exposure > 0).recent()
 
