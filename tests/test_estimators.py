@@ -173,13 +173,13 @@ def test_a_few_events_show_no_trend(method, events):
 
 
 @pytest.mark.parametrize("power", [-0.2, 0.2])
-def test_a_real_trend_is_found_and_no_covariate_is_advised(power):
+def test_a_method_of_one_prior_names_a_real_trend_and_the_remedy(power):
     rng = np.random.default_rng(0)
     exposure = rng.lognormal(0, 1, 1000)
     fit = eb.fit(rng.poisson(rng.gamma(3, 3, 1000) * exposure ** (1 + power)), exposure, method="gamma")
     (notice,) = fit.notices
     assert notice.code == "exposure-trend" and fit.diagnostics["exposure_z"] * np.sign(power) > 4
-    assert "fit_panel" in notice.text and "covariate" not in notice.text
+    assert "'auto'" in notice.text
 
 
 def test_every_method_gives_the_same_account_of_counts_that_no_prior_fits():

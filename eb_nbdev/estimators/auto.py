@@ -9,7 +9,7 @@ __all__ = ['PriorTransformer']
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -25,8 +25,8 @@ from .truncated import listed_rows, window_on
 from ..families.bins import binned
 from ..families.counts import Counts
 from ..families.family import Family
-from ..networks.batches import Packed, batches, samples_of
-from ..networks.checkpoint import Trained, open_network, shipped
+from ..networks.batches import Packed, batches, mirror_table, samples_of, views_of
+from ..networks.checkpoint import Trained, checkpoint_label, open_network, shipped
 from ..networks.evidence import gather_evidence
 from ..networks.grid import KERNELS, NO_KNEE, Grid, is_capped, is_signed, mirror
 from ..networks.layers import map_batches, to_numpy
@@ -161,26 +161,6 @@ def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -
                 found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)
     return [found[i] for i in range(len(tables))]
 
-# %% ../../nbs/estimators/auto.ipynb #3fe27f09
-_LEVEL = 1e-9  # a smaller lean, in units of the noise, may be rounding
-
-
-def _views(table: Counts) -> list[bool]:
-    """For each view that the network is shown, whether it is the mirror image."""
-    family = table.family
-    if not family.complete or not (is_capped(family) or is_signed(family)):
-        return [False]
-    lean = 0.5 - table.pooled_rate if is_capped(family) else table.pooled_rate * table.exposure.max() ** 0.5
-    return [False, True] if abs(lean) < _LEVEL else [lean < 0]
-
-
-def _mirrored(table: Counts) -> Counts:
-    count = table.exposure * mirror(table.family, 0.0) - table.count
-    order = np.lexsort((table.exposure, count))
-    return replace(
-        table, count=count[order], exposure=table.exposure[order], frequency=table.frequency[order]
-    )
-
 # %% ../../nbs/estimators/auto.ipynb #dcd3db82
 def _joined(views: Sequence[tuple[bool, _Proposal]]) -> _Proposal:
     """One proposal, the right way round."""
@@ -196,9 +176,9 @@ def _joined(views: Sequence[tuple[bool, _Proposal]]) -> _Proposal:
 
 
 def _either_way(network: Trained, tables: Sequence[Counts], device: str | None) -> list[_Proposal]:
-    views = [_views(table) for table in tables]
+    views = [views_of(table) for table in tables]
     shown = [
-        _mirrored(t) if mirrored else t for t, own in zip(tables, views, strict=True) for mirrored in own
+        mirror_table(t) if mirrored else t for t, own in zip(tables, views, strict=True) for mirrored in own
     ]
     proposals = iter(_proposals(network, shown, device))
     return [_joined([(mirrored, next(proposals)) for mirrored in own]) for own in views]
@@ -260,6 +240,9 @@ class PriorTransformer:
         network = open_network(self.checkpoint or shipped("prior"), PriorConfig, self.device)
         tables = [_rows(table) for table in tables]
         proposals = _either_way(network, tables, self.device)
+        if self.checkpoint is not None:
+            named = {"checkpoint": checkpoint_label(self.checkpoint)}
+            proposals = [each._replace(diagnostics=each.diagnostics | named) for each in proposals]
         priors = [proposal.prior for proposal in proposals]
         verdicts = (
             guard(priors, tables) if self.guard else [(prior, {"guard": "off"}, []) for prior in priors]

@@ -8,7 +8,7 @@ __all__ = ['SHIPPED', 'ThesisTransformer']
 # %% ../../nbs/estimators/thesis.ipynb #2837be86
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import chain
 from typing import ClassVar
 
@@ -18,7 +18,7 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from .protocol import PRIOR_METHODS, Estimate, beyond_range, common_exposure
 from ..families.counts import Counts
-from ..networks.checkpoint import Trained, open_network, shipped
+from ..networks.checkpoint import Trained, checkpoint_label, open_network, shipped
 from ..networks.layers import map_batches, on_device, padded, to_numpy
 from ..networks.thesis import ThesisConfig, thesis_means
 
@@ -106,4 +106,6 @@ class ThesisTransformer:
             tables: One table of distinct rows for each group.
         """
         path = shipped(self.name) if self.model in SHIPPED else self.model
-        return _estimates(open_network(path, ThesisConfig, self.device), tables, self.device, self.name)
+        found = _estimates(open_network(path, ThesisConfig, self.device), tables, self.device, self.name)
+        named = {} if self.model in SHIPPED else {"checkpoint": checkpoint_label(path)}
+        return [replace(each, diagnostics=dict(named)) for each in found]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import special
 
 from ..base.checks import Floats, check_probability
 from ..base.errors import InputError, reject_rows
@@ -43,6 +44,9 @@ def _p_values(fitted: Fitted, limit: Floats, below: bool) -> Floats:
     if isinstance(family, Window) and family.truncated:
         raise InputError("A strict list needs every unit's count, and this table is truncated")
     (low, high), limit = family.ends(units.count), np.clip(limit, *family.bounds)
+    if units.df is not None:
+        deviates = (units.raw - limit) * np.sqrt(units.exposure)
+        return np.asarray(special.stdtr(units.df, deviates if below else -deviates))
     if not below:
         return family.count_tail(low, units.exposure, limit)
     p = family.count_tail(

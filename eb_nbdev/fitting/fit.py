@@ -6,6 +6,7 @@
 __all__ = ['BATCH_GROUPS', 'BATCH_ROWS', 'Sample', 'fit_samples', 'fit', 'naming', 'fit_each']
 
 # %% ../../nbs/fitting/fit.ipynb #be15497f
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -15,7 +16,7 @@ from typing import Any
 from ..base.errors import InputError
 from ..base.notices import warn
 from ..base.threads import side_by_side
-from ..covariates.model import Alike
+from ..covariates.exposure import learn_models
 from ..covariates.units import Units, units_of
 from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
@@ -27,12 +28,7 @@ from .result import Fit
 # %% ../../nbs/fitting/fit.ipynb #179541f1
 def fit_samples(samples: Sequence[Units], estimator: Estimator, log_exposure: bool = False) -> list[Fit]:
     """A fit of its own for each sample. Doubts are left on the fits, as notices."""
-    if log_exposure or any(units.covariates is not None for units in samples):
-        from eb_nbdev.covariates.regression import Covariates  # here, since sparse algebra is slow to load
-
-        models = Covariates(log_exposure).learn(samples, estimator)
-    else:
-        models = Alike().learn(samples, estimator)
+    models = learn_models(samples, estimator, log_exposure)
     return [Fit(Fitted(model, units)) for model, units in zip(models, samples, strict=True)]
 
 # %% ../../nbs/fitting/fit.ipynb #6127ab8c
@@ -42,8 +38,10 @@ def fit(
     *,
     trials: Any = None,
     se: Any = None,
+    df: Any = None,
     frequency: Any = None,
     method: str | Estimator = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     covariates: Any = None,
     log_exposure: bool = False,
     truncate: tuple[int | None, int | None] | None = None,
@@ -59,10 +57,15 @@ def fit(
         exposure: Each row's time, population or opportunities, in any unit; 1 if absent. Rates are per that unit.
         trials: Each row's number of trials, for proportions: one number, or one for each row.
         se: Each estimate's standard error, for effects: one number, or one for each row.
+        df: The degrees of freedom of standard errors that were themselves estimated: one number, or one for each row.
         frequency: How many units each row stands for; 1 if absent.
-        method: The name of a method, or an estimator object.
+        method: `"auto"`, `"npmle"`, `"conjugate"` (which is `"gamma"`, `"beta"` or `"normal"`, as suits the data) or
+            `"mle"`; for counts also `"robbins"`, `"erm"`, `"minimax"`, `"t18"`, `"t24"`, `"t18r"` or `"t24r"`; or an
+            estimator object.
+        checkpoint: The path of a network that you trained, to run in place of the default's.
         covariates: A table of what else is known about each row. Text columns are categories.
-        log_exposure: Add the logarithm of the exposure to the covariates.
+        log_exposure: Add the logarithm of the exposure to the covariates. Without it, the default method goes half
+            way where the rates evidently depend on the exposure.
         truncate: The least and greatest count that the table lists, such as `(1, None)` if zeros are unobserved.
         censor: A top count that means "this or more".
 
@@ -70,8 +73,8 @@ def fit(
         InputError: If the input cannot be used. The message names the cause and the rows.
     """
     family, exposure = family_of(exposure, trials, se)
-    family, estimator = window_of(truncate, censor, family), estimator_for(method)
-    units = units_of(counts, exposure, frequency=frequency, covariates=covariates, family=family)
+    family, estimator = window_of(truncate, censor, family), estimator_for(method, checkpoint)
+    units = units_of(counts, exposure, frequency=frequency, covariates=covariates, df=df, family=family)
     (result,) = fit_samples([units], estimator, log_exposure)
     warn(result.notices)
     return result

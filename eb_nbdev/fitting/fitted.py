@@ -96,9 +96,14 @@ class Fitted:
         return self.learned_from or Origin(table.n, self.model.information(self.units), table.family.complete)
 
     @cached_property
+    def moderated(self) -> Units:
+        """The units, with the standard errors that the model believes."""
+        return self.model.moderate(self.units)
+
+    @cached_property
     def posterior(self) -> Posterior:
         """The posterior of each row's rate, or an error if the method gives only means."""
-        return self.rates.posterior if self.rates and self.prior_or_none else self.model.posterior(self.units)
+        return self.rates.posterior if self.rates and self.prior_or_none else self.model.posterior(self.moderated)
 
     @cached_property
     def mean(self) -> Floats:
@@ -118,12 +123,12 @@ class Fitted:
     def credibility(self) -> Floats:
         """The weight on each row's own data."""
         given = self.rates.credibility if self.rates else None
-        return self.model.credibility(self.units) if given is None else given
+        return self.model.credibility(self.moderated) if given is None else given
 
     def shared_errors(self, exposure: Floats) -> Sequence[SharedError]:
         """The errors that the rows' expected counts share, besides that of the prior's level."""
         if self.rates is None:
-            return self.model.shared_errors(self.units, exposure)
+            return self.model.shared_errors(self.moderated, exposure)
         return self.rates.covariances(exposure, self.mean) if self.rates.covariances else []
 
     def summary(self, level: float) -> dict[str, Floats]:
@@ -153,7 +158,7 @@ def as_ratios(fitted: Fitted) -> Fitted:
         raise InputError("Every count is zero, so there is no baseline to compare the rates with")
     if not model.relative and (prior := estimate.prior):
         estimate = replace(estimate, prior=make_prior(prior.weights, prior.means / pooled, prior.dispersions))
-    if not (len(units) and (model.relative or fitted.rates)):
+    if not (len(units) and (model.relative or model.by_exposure or fitted.rates)):
         estimate = estimate if estimate.mean is None else replace(estimate, mean=estimate.mean / pooled)
         table = replace(units.table, exposure=units.table.exposure * pooled)
         units = replace(units, table=table, covariates=None)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Parts', 'Priors', 'MOST_COUNTS', 'NARROW', 'NODES', 'NODE_WEIGHTS', 'live_kernels', 'reweight', 'update_kernels',
-           'bayes_rule', 'Updated', 'posterior_after']
+           'bayes_rule', 'Smooth', 'Updated', 'posterior_after']
 
 # %% ../../nbs/priors/bayes.ipynb #255aafdd
 from collections.abc import Callable, Sequence
@@ -75,30 +75,28 @@ def _width(prior: Priors, size: int) -> int:
     return int(_prior_of(prior, np.arange(min(size, 1)))[1].shape[-1])
 
 
-class Updated(Posterior):
-    """The posterior after each row's count, from one prior or from a function that gives rows their own."""
+class Smooth(Posterior):
+    """A posterior that `exactly` gives for any counts and exposures, and which changes smoothly with them."""
 
-    def __init__(self, prior: Priors, count: Floats, exposure: Floats, family: Family = POISSON) -> None:
-        self.prior, self.count, self.exposure, self.family = prior, count, exposure, family
+    def __init__(
+        self, exactly: Callable[[Floats, Floats], Posterior], count: Floats, exposure: Floats, family: Family
+    ) -> None:
+        self.exactly, self.count, self.exposure, self.family = exactly, count, exposure, family
 
     def __len__(self) -> int:
         return len(self.count)
 
-    @property
+    @cached_property
     def width(self) -> int:
-        return _width(self.prior, len(self))
+        return self.exactly(self.count[:1], self.exposure[:1]).width
 
     def mixtures(self, rows: Indices) -> Mixtures:
-        return bayes_rule(_prior_of(self.prior, rows), self.count[rows], self.exposure[rows], self.family)
-
-    def _exactly(self, count: Floats, exposure: Floats) -> Posterior:
-        """The posterior of other rows, which is never interpolated."""
-        return Lazy(len(count), self.width, Updated(self.prior, count, exposure, self.family).mixtures)
+        return self.exactly(self.count[rows], self.exposure[rows]).mixtures(np.arange(len(rows)))
 
     @cached_property
     def _knots(self) -> tuple[Knots, Posterior] | None:
-        knots = None if callable(self.prior) else place_knots(self.count, self.exposure, self.family)
-        return None if knots is None else (knots, self._exactly(knots.count, knots.exposure))
+        knots = place_knots(self.count, self.exposure, self.family)
+        return None if knots is None else (knots, self.exactly(knots.count, knots.exposure))
 
     def ask_rates(self, question: Question) -> Sequence[Floats]:
         if self._knots is None:
@@ -112,12 +110,31 @@ class Updated(Posterior):
         knots, there = self._knots
         return knots.interpolate(there.prob_above(threshold))
 
+
+def _after_counts(prior: Priors, count: Floats, exposure: Floats, family: Family, rows: Indices) -> Mixtures:
+    return bayes_rule(_prior_of(prior, rows), count[rows], exposure[rows], family)
+
+
+def _exactly(prior: Priors, family: Family, count: Floats, exposure: Floats) -> Posterior:
+    return Lazy(len(count), _width(prior, len(count)), partial(_after_counts, prior, count, exposure, family))
+
+
+class Updated(Smooth):
+    """The posterior after each row's count, from one prior for all."""
+
+    def __init__(self, prior: Parts, count: Floats, exposure: Floats, family: Family = POISSON) -> None:
+        super().__init__(partial(_exactly, prior, family), count, exposure, family)
+        self.prior, self.width = prior, len(prior[1])
+
+    def mixtures(self, rows: Indices) -> Mixtures:
+        return _after_counts(self.prior, self.count, self.exposure, self.family, rows)
+
     @property
     def log_marginal(self) -> Floats:
         if self._knots is None or not self.family.whole:  # parabolas run along one coordinate only
             return super().log_marginal
         knots, there = self._knots
-        values, halfway = there.log_marginal, self._exactly(*knots.middles).log_marginal
+        values, halfway = there.log_marginal, self.exactly(*knots.middles).log_marginal
         return knots.interpolate(values) + knots.bulge(values, halfway)
 
 # %% ../../nbs/priors/bayes.ipynb #b2826241
@@ -189,6 +206,8 @@ def _after_ranges(prior: Priors, count: Floats, exposure: Floats, family: Family
 def posterior_after(prior: Priors, count: Floats, exposure: Floats, family: Family) -> Posterior:
     """The posterior of rows of any kind."""
     if family.complete or np.array_equal(*family.ends(count)):
+        if callable(prior):
+            return _exactly(prior, family.base, family.ends(count)[0], exposure)
         return Updated(prior, family.ends(count)[0], exposure, family.base)
     return Lazy(
         len(count), 5 * _width(prior, len(count)), partial(_after_ranges, prior, count, exposure, family)

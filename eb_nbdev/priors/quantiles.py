@@ -96,6 +96,12 @@ def _newton(rates: Mixtures, q: float, search: Floats) -> Floats:
     return search
 
 # %% ../../nbs/priors/quantiles.ipynb #76135bec
+def _on_zero(rates: Mixtures, q: float, search: Floats) -> Floats:
+    reached = tail(rates, 0.0, upper=False)
+    mass = rates.average((rates.dispersion == 0) & (rates.location == 0))
+    return np.where((reached >= q) & (reached - mass < q), 0, search)
+
+
 def _find_root(rates: Mixtures, q: float, search: Floats) -> Floats:
     from scipy.optimize import elementwise  # here, since it is slow to load
 
@@ -109,13 +115,12 @@ def _find_root(rates: Mixtures, q: float, search: Floats) -> Floats:
     limits = {"fatol": TOLERANCE, "xrtol": 1e-14, "xatol": 1e-150 * min(np.ptp(family.stabilise(search)), 1)}
     bracket, rows = (family.stabilise(low), family.stabilise(high)), np.arange(len(rates))
     found = elementwise.find_root(miss, bracket, args=(rows,), tolerances=limits)
-    jump = np.where(found.bracket[0] < 0, np.minimum(found.bracket[1], 0), found.bracket[1])  # zero exactly
-    root = family.rate_at(np.where(np.abs(found.f_x) <= TOLERANCE, found.x, jump))
+    root = family.rate_at(np.where(np.abs(found.f_x) <= TOLERANCE, found.x, found.bracket[1]))
     at_end = np.where(found.f_bracket[0] >= 0, low, high)  # an atom on a bound, or a bracket within rounding
     return np.tile(np.where(low < high, np.where(found.success, root, at_end), low), (3, 1))
 
 # %% ../../nbs/priors/quantiles.ipynb #f74b1bfe
-_STAGES = (_on_atoms, _newton, _find_root)
+_STAGES = (_on_atoms, _newton, _on_zero, _find_root)
 
 
 def quantile(rates: Mixtures, q: float) -> Floats:

@@ -30,13 +30,12 @@ def common_kernels(priors: Sequence[Parts]) -> Parts:
 def _sharing(posteriors: Sequence[Posterior]) -> Mixtures | None:
     """The posteriors of all their rows, or None if they have too little in common."""
     cases = [each for each in posteriors if isinstance(each, Updated) and len(each)]
-    priors = [case.prior for case in cases if not callable(case.prior)]
-    if len(priors) < len(posteriors):
+    if len(cases) < len(posteriors):
         return None
     exposure, family = cases[0].exposure[0], cases[0].family
     if not family.whole or any(case.family != family or (case.exposure != exposure).any() for case in cases):
         return None
-    weights, means, dispersions = common_kernels(priors)
+    weights, means, dispersions = common_kernels([case.prior for case in cases])
     if weights.size > 3 * np.count_nonzero(weights):
         return None
     count = np.concatenate([case.count for case in cases])

@@ -252,6 +252,8 @@ def compare_frame(
     """`compare`, for a table and the names of its columns. The method and the questions of `spec` play no part."""
     if spec.unit is not None:
         raise InputError("Methods are compared on one row a unit. For a panel, use fit_panel(...).backtest()")
+    if spec.df is not None:
+        raise InputError("Methods are compared on standard errors that are known, so leave df out")
     if spec.value is None:
         raise InputError("Methods cannot be compared on units that have no counts")
     trial = _trial(frame, spec, future, future_exposure, folds, seed)

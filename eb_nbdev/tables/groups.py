@@ -19,7 +19,6 @@ from ..base.checks import Indices
 from ..base.errors import InputError
 from ..base.notices import Notice, merge_notices
 from ..covariates.units import Units, units_of, unseen_units
-from ..estimators.methods import estimator_for
 from ..families.counts import alike, check_frequency
 from ..fitting.fit import fit_each, naming
 from ..fitting.result import Fit, apply_model
@@ -66,13 +65,13 @@ def group_rows(frame: pd.DataFrame, spec: Spec) -> dict[Any, Indices]:
 # %% ../../nbs/tables/groups.ipynb #caa82ea7
 def unit_reader(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
     """A function from the positions of some rows to their units, of which none need have been observed."""
-    named = (spec.value, spec.size, spec.frequency)
+    named = (spec.value, spec.size, spec.frequency, spec.df_column)
     arrays = [None if name is None else frame[name].to_numpy() for name in named]
     traits = frame[spec.traits]
 
     def units_at(rows: Indices) -> Units:
         at = slice(None) if len(rows) == len(frame) else rows
-        value, size, frequency = (None if values is None else values[at] for values in arrays)
+        value, size, frequency, df = (None if values is None else values[at] for values in arrays)
         index, covariates = frame.index[at], traits.iloc[at] if len(traits.columns) else None
         if value is None:
             units = None if frequency is None else check_frequency(frequency, len(rows), index)
@@ -82,6 +81,7 @@ def unit_reader(frame: pd.DataFrame, spec: Spec) -> Callable[[Indices], Units]:
             size,
             frequency=frequency,
             covariates=covariates,
+            df=spec.df if df is None else df,
             family=spec.family,
             partial=True,
             index=index,
@@ -149,7 +149,7 @@ def fit_units(samples: Mapping[Any, Units], spec: Spec) -> dict[Any, Fit]:
     if spec.reuse is not None:
         return map_groups(spec, apply_model, earlier_fits(spec, samples), samples)
     labelled = ((spec.label(key), units) for key, units in samples.items())
-    fits = fit_each(labelled, estimator_for(spec.method), spec.log_exposure)
+    fits = fit_each(labelled, spec.estimator, spec.log_exposure)
     quiet = not spec.progress or len(samples) < 2
     shown = tqdm(fits, total=len(samples), unit="fit", delay=2, leave=False, disable=quiet)
     return dict(zip(samples, shown, strict=True))

@@ -20,7 +20,6 @@ from ..base.errors import InputError
 from ..base.notices import Notice
 from ..covariates.model import Model
 from ..covariates.units import Units
-from ..estimators.methods import estimator_for
 from ..families.bins import added
 from ..families.counts import MAX_EXPOSURE_SPREAD, Counts
 from ..fitting.decisions import q_values
@@ -28,7 +27,7 @@ from ..fitting.fitted import Fitted, Origin
 from ..fitting.result import Fit, inside
 from ..frames.frames import as_pandas, check_free
 from ..frames.partitions import Partitions, Shuffled
-from ..panels.learning import Options
+from ..panels.learning import panel_options
 from ..panels.partitions import learn_partitions, partition_estimates
 from ..panels.result import PanelFit, estimates_of, roles_of
 from ..panels.rows import places_in
@@ -95,12 +94,12 @@ def _plan(surveys: Sequence[_Survey], spec: Spec) -> _Plan:
         size[key], largest[key] = size.get(key, 0) + rows, max(largest.get(key, 0), exposure)
     check_rows(sum(survey.rows for survey in surveys), len(size))
     buckets, share = min(len(surveys), MOST_BUCKETS, -(-len(size) // FEW_GROUPS)), {}
-    if spec.traits or spec.log_exposure or any(inside(fit).model.relative for fit in spec.earlier):
+    if spec.traits or spec.log_exposure or spec.df or any(inside(fit).model.relative for fit in spec.earlier):
         share = {key: min(1.0, SAMPLE_ROWS / rows) for key, rows in size.items()}
         buckets = max(buckets, sum(min(rows, SAMPLE_ROWS) for rows in size.values()) // SAMPLE_ROWS)
     # Text may hold ranges.
     exact = spec.value is not None and surveys[0].examples[spec.value].dtype.kind in "biuf"
-    takes_bins = spec.reuse is not None or getattr(estimator_for(spec.method), "takes_bins", False)
+    takes_bins = spec.reuse is not None or getattr(spec.estimator, "takes_bins", False)
     buckets = min(buckets, len(size))
     anchor = largest if takes_bins and exact and spec.family.complete else {}
     return _Plan({key: at % buckets for at, key in enumerate(size)}, buckets, share, anchor)
@@ -310,9 +309,8 @@ def add_lazy_panel_results(table: Any, spec: Spec) -> tuple[Any, list[Notice]]:
         )
     roles = roles_of(spec.unit, spec.period, spec.covariates, **spec.data)
     parts = Shuffled(table, roles.needed, roles.unit)
-    whole, blank = learn_partitions(
-        parts, roles, Options(estimator_for(spec.method)), spec.season, spec.period_format
-    )
+    options = panel_options(spec.estimator, None if spec.period is None else spec.checkpoint)
+    whole, blank = learn_partitions(parts, roles, options, spec.season, spec.period_format)
     panel = PanelFit(whole)
     answers, notices = unit_columns([Group(None, np.arange(len(whole.names)), panel.latest)], spec, None)
     units = pd.DataFrame(answers, whole.latest.units.index)

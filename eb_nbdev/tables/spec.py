@@ -6,6 +6,7 @@
 __all__ = ['Spec']
 
 # %% ../../nbs/tables/spec.ipynb #3a17bf2a
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -16,6 +17,7 @@ import numpy as np
 
 from ..base.checks import check_probability
 from ..base.errors import InputError
+from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimator
 from ..families.family import Family
 from ..families.names import family_of
@@ -34,6 +36,7 @@ class Spec:
     trials: str | int | None = None
     estimate: str | None = None
     se: str | None = None
+    df: str | float | None = None
     frequency: str | None = None
     by: Sequence[str] = ()
     covariates: Sequence[str] = ()
@@ -42,6 +45,7 @@ class Spec:
     missing: str = "error"
     # The model
     method: str | Estimator = "auto"
+    checkpoint: str | os.PathLike[str] | None = None
     log_exposure: bool = False
     truncate: tuple[int | None, int | None] | None = None
     censor: int | None = None
@@ -81,6 +85,16 @@ class Spec:
         return cls(
             **{each.name: options[each.name] for each in fields(cls) if each.init and each.name in options}
         )
+
+    @cached_property
+    def estimator(self) -> Estimator:
+        """What learns the priors. With periods, a checkpoint is not its but the forecasts'."""
+        return estimator_for(self.method, self.checkpoint if self.period is None else None)
+
+    @cached_property
+    def df_column(self) -> str | None:
+        """The column of degrees of freedom, unless they are one number."""
+        return self.df if isinstance(self.df, str) else None
 
     @cached_property
     def signed(self) -> bool:
@@ -136,7 +150,7 @@ class Spec:
     @cached_property
     def required(self) -> list[str]:
         """The columns in which a row must have a value to be fitted."""
-        named = (self.value, self.size, self.frequency, self.unit, self.period, *self.traits)
+        named = (self.value, self.size, self.df_column, self.frequency, self.unit, self.period, *self.traits)
         return [name for name in named if name is not None]
 
     @cached_property
@@ -185,7 +199,7 @@ def _check_panel(spec: Spec) -> None:
         if spec.period is not None or spec.neighbours is not None:
             raise InputError("period and neighbours need `unit`, the column that says whose each row is")
         return
-    given = {"frequency": spec.frequency, "truncate": spec.truncate, "censor": spec.censor}
+    given = {"frequency": spec.frequency, "df": spec.df, "truncate": spec.truncate, "censor": spec.censor}
     for name, value in (given | {"log_exposure": spec.log_exposure or None}).items():
         if value is not None:
             raise InputError(f"{name} cannot be combined with `unit`")
@@ -225,6 +239,8 @@ def _check_reuse(spec: Spec) -> None:
         raise InputError(
             "The fit to reuse has its own neighbours and season, and reads periods as it did, so leave them out"
         )
+    if fits and spec.checkpoint is not None:
+        raise InputError("The fit to reuse has its own method, so leave the checkpoint out")
     if spec.covariates and spec.unit is None and not all(inside(fit).model.relative for fit in fits):
         raise InputError("The fit to reuse was made without covariates, so it cannot use any")
     if spec.value is not None and spec.size is None:
@@ -254,6 +270,10 @@ def _check_columns(spec: Spec) -> None:
             "Units with no counts have no exposure yet. For their expected counts over that column, "
             f"pass predict={spec.size!r} (--predict on the command line) in its place"
         )
+    if spec.df is not None and spec.se is None:
+        raise InputError("df is the degrees of freedom of standard errors, so it needs se")
+    if not (spec.df is None or spec.df_column or (isinstance(spec.df, Real) and float(spec.df) >= 1)):
+        raise InputError(f"df must be a column's name or a number, 1 or more, but is {spec.df!r}")
     if (spec.estimate is None) != (spec.se is None):
         raise InputError(
             "estimate and se go together: name the column of estimates, and that of their standard errors"

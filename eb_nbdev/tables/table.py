@@ -6,6 +6,7 @@
 __all__ = ['add_results', 'fit_table', 'fit_groups']
 
 # %% ../../nbs/tables/table.ipynb #9e894831
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,6 +41,7 @@ def fit_table(
     trials: str | int | None = None,
     estimate: str | None = None,
     se: str | None = None,
+    df: str | float | None = None,
     frequency: str | None = None,
     by: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
@@ -49,6 +51,7 @@ def fit_table(
     period_format: str | None = None,
     neighbours: Any = None,
     method: str | Estimator = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     log_exposure: bool = False,
     truncate: tuple[int | None, int | None] | None = None,
     censor: int | None = None,
@@ -84,6 +87,7 @@ def fit_table(
             The counts are then successes.
         estimate: For effects, the column of estimates, in place of `count`.
         se: The column of those estimates' standard errors.
+        df: The degrees of freedom of standard errors that were themselves estimated: a column, or one number.
         frequency: The column that says how many units each row stands for.
         by: Columns whose every combination gets a prior of its own. Rows with a blank key are a group too.
         covariates: Columns that predict the rate. Each unit is shrunk towards the rate that they predict, its baseline.
@@ -93,7 +97,9 @@ def fit_table(
         season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
         period_format: How to read the periods, as for `fit_panel`.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
-        method: The name of a method, or an estimator.
+        method: `"auto"`, `"npmle"`, `"conjugate"`, `"mle"`, another of the names that `fit` lists, or an estimator.
+        checkpoint: The path of a network that you trained, to run in place of the default's. With `period` it is a panel
+            transformer.
         log_exposure: Whether the logarithm of the exposure is a covariate.
         truncate: The least and greatest count that the table could list, such as `(1, None)` if zeros go unrecorded.
         censor: A top count that means "this many or more".
@@ -139,9 +145,11 @@ def fit_groups(
     trials: str | int | None = None,
     estimate: str | None = None,
     se: str | None = None,
+    df: str | float | None = None,
     frequency: str | None = None,
     by: str | Sequence[str],
     method: str | Estimator = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     covariates: str | Sequence[str] | None = None,
     log_exposure: bool = False,
     truncate: tuple[int | None, int | None] | None = None,
@@ -160,9 +168,11 @@ def fit_groups(
             The counts are then successes.
         estimate: For effects, the column of estimates, in place of `count`.
         se: The column of those estimates' standard errors.
+        df: The degrees of freedom of standard errors that were themselves estimated: a column, or one number.
         frequency: The column that says how many units each row stands for.
         by: Columns whose every combination is a group. Rows with a blank key are a group too, whose key is None.
-        method: The name of a method, or an estimator.
+        method: `"auto"`, `"npmle"`, `"conjugate"`, `"mle"`, another of the names that `fit` lists, or an estimator.
+        checkpoint: The path of a network that you trained, to run in place of the default's.
         covariates: Columns that predict the rate. Each group has its own regression on them.
         log_exposure: Whether the logarithm of the exposure is a covariate.
         truncate: The least and greatest count that the table could list, such as `(1, None)` if zeros go unrecorded.
