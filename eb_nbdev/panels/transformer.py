@@ -89,7 +89,7 @@ def block_outlooks(
         reading = PanelInput(panels, totals, kernels, context, network.config.candidates)
         encoding = Encoding(network.weights, network.config, reading)
         if not number:
-            calibration = calibrate(encoding, panels)
+            calibration = calibrate(encoding, panels, horizon.max())
         for steps in np.unique(horizon[rows] if number else horizon).tolist():
             tell(f"block {number + 1:,} of {len(grid.blocks):,}, {steps:,} periods ahead")
             found, own = (
@@ -161,11 +161,11 @@ def forecast_counts(
     relative = grid.scale * np.exp(effect)
 
     places, parts = [], []
-    for rows, found, (lines, factor) in block_outlooks(network, grid, column, horizon, tell):
-        move = towards_line(gap_to_line(found), lines) - found.overshoot
+    for rows, found, calibration in block_outlooks(network, grid, column, horizon, tell):
+        move = towards_line(gap_to_line(found), calibration.lines) - found.overshoot
         found = found._replace(log_rate=found.log_rate + move)
         mean, dispersion = found.parts((exposure * relative)[rows], effect[rows] * (not window.pooled))
-        missed = (factor - 1) * found.common.sd**2
+        missed = (calibration.factor(horizon[rows, None]) - 1) * found.common.sd**2
         own, common = (added_variance(e, horizon[rows, None]) + missed for e in (found.own, found.common))
         dispersion = (1 + dispersion) * np.exp(np.minimum(own + variance[rows, None], WIDEST)) - 1
         errors = (
