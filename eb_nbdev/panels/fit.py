@@ -12,6 +12,8 @@ from typing import Any
 from ..base.errors import InputError
 from ..base.notices import warn
 from ..estimators.protocol import Estimator
+from ..frames.frames import joined_name
+from .aggregates import without_lazy_totals, without_totals
 from .learning import panel_options
 from .partitions import fit_partitions
 from .result import PanelFit, is_dask, panel_of, roles_of
@@ -26,6 +28,7 @@ def fit_panel(
     period: Any = None,
     season: float | None = None,
     period_format: str | None = None,
+    fit_totals: bool = False,
     covariates: Any = None,
     neighbours: Any = None,
     trials: Any = None,
@@ -48,11 +51,14 @@ def fit_panel(
         exposure: The column of each row's time, population or opportunities; 1 if absent.
         period: The column of years, dates or labels such as `2023Q1`; at most 2,000 different ones. A unit may skip any, and
             may have several rows in one if their covariates differ or each is one trial.
+            Two columns, such as `["year", "week"]`, are a year and its week, month or quarter.
             Without it, a unit's rows share one ratio to their baselines.
         season: The number of periods in a cycle, such as 12 or 52.18, or 0 for none. By default it is read from dates.
             It is used once the table holds a whole cycle.
         period_format: For labels that could be read in two ways, a strptime format such as `"%d/%m/%Y"` or `"%G%V"`;
             or `"CDC"` for weeks that start on Sundays, or `"number"` for plain numbers.
+        fit_totals: Fit even a unit that is a total of others. By default a warning names it, and its rows are left out
+            of the fit and of every result, as are those of a total among later rows.
         covariates: Columns that predict the rate. Text columns are categories, and numbers may act by a curve.
         neighbours: A two-column table of pairs of units, in either or both directions, or a libpysal graph.
         trials: The column of trials, for proportions.
@@ -68,11 +74,21 @@ def fit_panel(
         InputError: If the input cannot be used. The message names the cause and the rows.
     """
     roles = roles_of(
-        unit, period, covariates, count=count, exposure=exposure, trials=trials, estimate=estimate, se=se
+        unit,
+        joined_name(period),
+        covariates,
+        count=count,
+        exposure=exposure,
+        trials=trials,
+        estimate=estimate,
+        se=se,
     )
     options = panel_options(method, checkpoint, seed)
     if is_dask(frame) and neighbours is not None:
         raise InputError("Neighbours need the whole table in memory. Call its .compute() first")
+    if not fit_totals:
+        frame, roles, notices = (without_lazy_totals if is_dask(frame) else without_totals)(frame, roles)
+        warn(notices)
     result = (
         fit_partitions(frame, roles, options, progress, season, period_format)
         if is_dask(frame)

@@ -111,7 +111,10 @@ def change_in_words(before: float, after: float, family: Family) -> tuple[str, s
     """How far a rate is from an earlier one, and the word that leads to that."""
     if family.bounds[1] == 1:
         points = np.format_float_positional(100 * abs(after - before), 2, fractional=False, trim="-")
-        return f"{points} percentage points {'higher' if after > before else 'lower'}", "than"
+        return (
+            f"{points} percentage point{'s' * (points != '1')} {'higher' if after > before else 'lower'}",
+            "than",
+        )
     if family.whole and not before * after:
         return "higher" if after > before else "lower", "than"
     return higher(float(family.link(after) - family.link(before)), family.link)
