@@ -5,10 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import special, stats
 
 import eb_nbdev as eb
-from eb_nbdev.panels.alerts import alerts_of, attainable, false_alarms, p_values, step_up
+from eb_nbdev.panels.alerts import Question, alerts_of, attainable, false_alarms, p_values, step_up, with_verdicts
 from eb_nbdev.panels.result import fitted_panel
 from eb_nbdev.priors.components import Mixtures
 from eb_nbdev.priors.posterior import Given
@@ -31,8 +31,8 @@ def fit_of(table, **options):
 
 def alerts(fit, rows=None, below=False):
     """The verdicts, and the notices' codes."""
-    found, notices = alerts_of(fitted_panel(fit), rows, 0.1, below)
-    return found, [notice.code for notice in notices]
+    rows, verdicts, notices, _ = alerts_of(fitted_panel(fit), rows, Question(0.1, below))
+    return with_verdicts(rows, verdicts, ""), [notice.code for notice in notices]
 
 
 def reloaded(fit, folder):
@@ -160,11 +160,46 @@ def test_other_families(family, below, tmp_path):
     found, codes = alerts(loaded, table[table.week >= 10], below)
     assert found.flagged[found.unit == 0].all() and found.flagged.sum() <= 6 and not codes
     assert found.expected.mean() == pytest.approx(120 if family == "proportions" else 5, rel=0.05)
-    assert alerts(fit_of(table, **options), None, below)[0].flagged.iloc[0]
+    updated = reloaded(loaded.update(table[table.week >= 10]), tmp_path)  # with the flagged rows too
+    for fit in (fit_of(table, **options), updated):
+        last = alerts(fit, None, below)[0]
+        np.testing.assert_allclose(last[["y", *ADDED]].to_numpy(float), found[["y", *ADDED]][-40:].to_numpy(float), atol=0.01)
     together = table[table.week == 10].assign(y=lambda rows: np.ceil(rows.y * (0.5 if below else 1.5)))
     assert alerts(loaded, together, below)[1] == ["general-fall" if below else "general-rise"]
-    with pytest.raises(eb.InputError, match="before you `update`"):
-        alerts(loaded)
+
+
+@pytest.mark.parametrize("trials", [None, "one"])
+def test_a_unit_s_patients_are_judged_together_at_their_own_risks(trials, tmp_path):
+    rng, (month, unit, _) = np.random.default_rng(0), np.indices((8, 20, 150)).reshape(3, -1)
+    risk = rng.normal(1.3 * ((unit == 1) & (month == 7)))  # one has sicker patients, and one worse care
+    chance = special.expit(-2.7 + 0.8 * risk + 1.3 * ((unit == 0) & (month == 7)))
+    table = pd.DataFrame({"y": rng.binomial(1, chance), "unit": unit, "week": month, "risk": risk, "one": 1})
+    early = fit_of(table[month < 7], trials=trials, covariates="risk")
+    last = table[month == 7].assign(chance=chance[month == 7]).groupby("unit").sum()
+    for found in (
+        alerts(reloaded(early, tmp_path), table[month == 7])[0],
+        alerts(fit_of(table, trials=trials, covariates="risk"))[0],
+        alerts(reloaded(early.update(table[month == 7]), tmp_path))[0],
+    ):
+        assert list(found) == ["unit", "week", "y", *["one"] * bool(trials), *ADDED]
+        assert list(found.y) == list(last.y) and list(found.unit[found.flagged]) == [0]
+        np.testing.assert_allclose(found.expected[1:], last.chance[1:], rtol=0.25)
+
+
+def test_a_table_may_have_its_own_expected_counts():
+    table = table_of(np.full((5, 12), 9.0)).assign(expected=9.0)
+    fit = fit_of(table, exposure="expected")
+    found = fit.alerts()
+    assert list(found)[3:] == ["expected", *(name.replace("expected", "predicted") for name in ADDED)]
+    assert (found.expected == 9).all() and found.predicted.between(7, 11).all()
+    assert list(fit.alerts(prefix="eb_"))[4:] == [f"eb_{name}" for name in ADDED]
+
+
+def test_a_fit_that_was_saved_without_its_units_is_refused(tmp_path):
+    table = table_of(np.full((4, 12), 9.0))
+    eb.save_fit(fit_of(table[:36]), tmp_path / "fit.json", rows=False)
+    with pytest.raises(eb.InputError, match="saved without them"):
+        eb.load_fit(tmp_path / "fit.json").alerts(table[36:])
 
 
 def test_rows_in_any_order_with_new_units_and_no_exposure():

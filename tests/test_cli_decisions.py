@@ -71,12 +71,13 @@ def test_bad_questions_are_refused(cli, weeks, flags, cause):
 @pytest.mark.parametrize("by", ["", "--by region"])
 def test_a_weekly_job(cli, weeks, by):
     assert len(cli(f"alerts history.csv {PANEL} {by} --save-fit old.json").table) == 12
-    done = cli(f"alerts old.json new.csv {by} --save-fit new.json")
+    assert cli(f"alerts old.json new.csv {by} -o old.json").refused("already in use")
+    done = cli(f"alerts old.json new.csv {by} --save-fit old.json")
     assert list(done.table)[:5] == list(weeks) and "1 of 12 rows are flagged" in done.err
     assert done.table.area[done.table.flagged.str.lower() == "true"].tolist() == ["03"]
-    again = cli(f"alerts new.json {by}").table.sort_values("area")
+    again = cli(f"alerts old.json {by}").table.sort_values("area")
     assert_allclose(again.p_value.astype(float), done.table.p_value.astype(float), rtol=1e-3)
-    assert cli(f"alerts new.json new.csv {by}").refused("later than")
+    assert cli(f"alerts old.json new.csv {by}").refused("later than")
 
 
 @pytest.mark.parametrize("library", ["pandas", "polars"])
@@ -96,6 +97,36 @@ def test_by_unit(cli, weeks):
     for files in (f"history.csv {PANEL} --save-fit fit.json", "fit.json"):
         assert_allclose(cli(f"estimate {files} --by-unit").table.set_index("area").astype(float), expected)
     assert cli("estimate history.csv --count cases --by-unit").refused("needs --unit")
+    assert "takes no --threshold" in cli("estimate fit.json --by-unit --threshold 0").err
+
+
+def test_patients_are_one_trial_each(cli):
+    rng, (month, ward, _) = np.random.default_rng(0), np.indices((5, 8, 60)).reshape(3, -1)
+    died = rng.binomial(1, np.where((ward == 2) & (month == 4), 0.5, 0.1))
+    rows = pd.DataFrame({"ward": ward, "month": month, "died": died})
+    rows[month < 4].to_csv("history.csv", index=False)
+    rows[month == 4].to_csv("new.csv", index=False)
+    flags = "--count died --trials 1 --unit ward --period month --save-fit fit.json"
+    assert list(cli(f"estimate history.csv {flags} --by-unit --ranks").table)[-3] == "rank"
+    for found in (cli("alerts fit.json new.csv --save-fit fit.json").table, cli("alerts fit.json").table):
+        assert found.trials.tolist() == ["60"] * 8 and found.ward[found.flagged == "True"].tolist() == ["2"]
+
+
+def test_trials_that_are_headed_by_a_number(cli):
+    pd.DataFrame({"won": [1, 20, 30], "2020": [10, 100, 50]}).to_csv("games.csv", index=False)
+    assert float(cli("estimate games.csv --count won --trials 2020").table.rate[2]) > 0.4
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("estimate --by-unit", ["area", "eb_observed"]),
+        ("forecast --horizon 1 --totals week", ["week", "eb_predicted"]),
+        ("alerts", ["cases", "area", "people", "week", "eb_expected"]),
+    ],
+)
+def test_every_table_takes_a_prefix(cli, weeks, command, names):
+    assert list(cli(f"{command} {PANEL} history.csv --prefix eb_").table)[: len(names)] == names
 
 
 def test_a_period_format(cli, weeks):

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import eb_nbdev as eb
-from eb_nbdev.show.providers import funnel, league, league_table
+from eb_nbdev.show.providers import funnel, league
 
 PATIENTS = {"count": "died", "trials": "one", "unit": "hospital", "covariates": "risk"}
 BANDS = {"count": "deaths", "exposure": "people", "unit": "county", "covariates": "band"}
@@ -198,9 +198,8 @@ def test_one_estimate_needs_no_list():
 
 
 def test_ranks_cover_and_both_pictures_show_every_side():
-    table = league_table(panel := fitted("year"))
+    table = (panel := fitted("year")).by_unit(ranks=True).sort_values("rank")
     truth = (patients().groupby("hospital").chance.sum() / table.expected).rank(ascending=False)[table.index]
-    assert table["rank"].is_monotonic_increasing
     assert 0.84 < truth.between(table.rank_lower, table.rank_upper).mean() < 0.97
     dots = {line.get_label(): len(line.get_xdata()) for line in funnel(panel, ax=Figure().subplots()).lines}
     assert (dots["above expected"], dots["below expected"]) == (

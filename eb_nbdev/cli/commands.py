@@ -31,6 +31,7 @@ from eb_nbdev.cli.inputs import (
     spec_of,
     stack_groups,
     typed,
+    with_prefix,
 )
 from ..files.cells import labels_of, restated
 from ..files.fits import save_for_reuse
@@ -81,7 +82,8 @@ def _by_unit(args: Namespace) -> None:
     fits = _fits_in(args)
     if not all(hasattr(fit, "by_unit") for fit in _each(fits).values()):
         raise InputError("--by-unit needs --unit, the column that says whose each row is")
-    tables = {key: fit.by_unit(args.level).reset_index() for key, fit in _each(fits).items()}
+    tables = {key: fit.by_unit(args.level, ranks=args.ranks) for key, fit in _each(fits).items()}
+    tables = {key: with_prefix(table, args.prefix) for key, table in tables.items()}
     _write(args, stack_groups(as_list(args.by), tables), fits)
 
 
@@ -152,7 +154,8 @@ def _job_ahead(fits: Any, args: Namespace) -> Spec:
     options["progress"] = not args.quiet
     if "unit" in options:
         return Spec.of(options)
-    spec = Spec.of(options | {"predict": args.exposure or args.trials or args.se or 1})
+    trials = args.trials if args.trials in (None, 1) else str(args.trials)
+    spec = Spec.of(options | {"predict": args.exposure or trials or args.se or 1})
     if spec.predict == 1 and any(inside(fit).model.exposed for fit in spec.earlier):
         raise InputError(
             f"Name the future rows' column of {spec.family.words.exposure} with --{spec.family.words.exposure}"
@@ -179,7 +182,7 @@ def forecast(args: Namespace) -> None:
         future, assumed = (source.frame, []) if source else horizon_table(spec, args.horizon)
         parts, notices = forecast_groups(future, spec)
         if args.totals:
-            table = group_totals(future, parts, spec, args.totals)
+            table = with_prefix(group_totals(future, parts, spec, args.totals), args.prefix)
         elif source:
             table = _with_results(args, source, row_results(future, parts, spec, args))
         else:
@@ -191,22 +194,23 @@ def forecast(args: Namespace) -> None:
 # %% ../../nbs/cli/commands.ipynb #78d59db2
 def alerts(args: Namespace) -> None:
     """Write the new rows, or the last period's, with whether each is flagged."""
-    from eb_nbdev.cli.forecasts import last_alerts, later_alerts
+    from eb_nbdev.cli.forecasts import group_alerts
+    from eb_nbdev.panels.alerts import Question, name_verdicts, with_verdicts
     from eb_nbdev.tables.histories import fit_panels
 
     check_outputs(args)
     spec = _job_ahead(fits := _fits_in(args), args)
-    if args.rows is None:
-        verdicts, notices = last_alerts(spec, args)
-        table = verdicts
+    with naming(args.rows or ""):
+        source = None if args.rows is None else _later_rows(args, spec, counted=True)
+        question = Question(args.alert_fdr, args.alert_below, spec.level)
+        rows, verdicts, notices, places = group_alerts(source and source.frame, spec, question)
+        if source and args.save_fit is not None:
+            updated = fit_panels(source.frame, spec)[0]
+            fits = fits | updated if spec.by else updated[None]
+    if source and places is not None:
+        table = _with_results(args, source, name_verdicts(verdicts, source.cells.frame.columns, args.prefix))
     else:
-        with naming(args.rows):
-            source = _later_rows(args, spec, counted=True)
-            verdicts, notices = later_alerts(source.frame, spec, args)
-            if args.save_fit is not None:
-                updated = fit_panels(source.frame, spec)[0]
-                fits = fits | updated if spec.by else updated[None]
-        table = _with_results(args, source, verdicts)
+        table = with_verdicts(rows, verdicts, args.prefix)
     warn(notices)
     _write(args, table, fits)
     print(f"{verdicts.flagged.sum():,} of {len(verdicts):,} rows are flagged", file=sys.stderr)

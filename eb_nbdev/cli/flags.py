@@ -31,6 +31,10 @@ def _natural(text: str) -> int:
     return int(text)
 
 
+def _size_or_name(text: str) -> int | str:
+    return int(text) if text.isdecimal() and text[0] != "0" else text
+
+
 def _number_or_name(text: str) -> float | str:
     try:
         return float(text)
@@ -56,7 +60,7 @@ def _columns(parser: Parser) -> None:
     add = _group(parser, "columns (by name in any case, or by position as '#3')")
     add("--count COL", "the number of events; a range such as <5 will do", dest="counts", action="append")
     add("--exposure COL", "the time, population or opportunities behind it")
-    add("--trials COL", "or the trials, if the count is of successes")
+    add("--trials COL|N", "or the trials, if the count is of successes; 1 if each row is one", type=_size_or_name)
     add("--estimate COL", "in place of a count: an estimated effect")
     add("--se COL", "and its standard error")
     add("--frequency COL", "how many units each row stands for")
@@ -147,7 +151,7 @@ def _results(parser: Parser) -> Callable[..., None]:
 def _estimate(parser: Parser) -> None:
     _group(parser, "several counts a unit")("--joint", "repeat --count, and let the counts inform each other")
     _group(parser, "a row for each unit")(
-        "--by-unit", "with --unit: observed, expected and their shrunk ratio"
+        "--by-unit", "with --unit: observed, expected and their shrunk ratio; with --ranks, a league table"
     )
     _results(parser)("--scheduler ADDRESS", "a Dask cluster, if FILE is a folder of Parquet files")
 
@@ -271,6 +275,9 @@ def make_parser() -> Parser:
     return parser
 
 # %% ../../nbs/cli/flags.ipynb #a47e2dc8
+_OF_ROWS = "per", "threshold", "below", "relative", "fdr", "strict", "excess", "credibility", "predict", "joint"
+
+
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     """The arguments, provided that they make a command."""
     args = make_parser().parse_args(argv)
@@ -282,6 +289,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
             fail("give either a file of future rows or --horizon")
         if args.totals and (args.quantile or args.sample is not None):
             fail("--totals writes no rows, so it takes no --quantile or --sample; --level sets its intervals")
+    for name in _OF_ROWS if given.get("by_unit") else ():
+        if given[name] is not None and given[name] is not False:
+            fail(f"--by-unit writes no rows, so it takes no --{name}")
     if "counts" in given:
         args.count, *others = args.counts or [None]
         takes_fit = args.command in ("forecast", "alerts", "bonus-malus") or given.get("by_unit", False)

@@ -4,9 +4,10 @@
 
 # %% auto #0
 __all__ = ['STRETCH', 'FEWEST', 'DRIFT', 'RAISED', 'STRIKING', 'ROUNDS', 'Stretches', 'sums_by', 'medians_by', 'near_medians',
-           'deviance_residuals', 'striking_runs', 'unit_outbreaks', 'without_outbreaks', 'outbreak_rows']
+           'deviance_residuals', 'striking_runs', 'unit_outbreaks', 'calm_rows', 'as_counts']
 
 # %% ../../nbs/panels/outbreaks.ipynb #58d3496a
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from ..base.checks import Floats, Indices
-from .rows import Panel
+from ..families.family import Family
 from .window import RecentCounts
 
 # %% ../../nbs/panels/outbreaks.ipynb #10125941
@@ -117,9 +118,9 @@ def unit_outbreaks(window: RecentCounts) -> Any:
     return found
 
 # %% ../../nbs/panels/outbreaks.ipynb #a3193bbe
-def without_outbreaks(window: RecentCounts) -> RecentCounts:
-    """The rows that are in no outbreak or dip, of their unit or of the whole panel."""
-    window = window.take(~unit_outbreaks(window))
+def calm_rows(window: RecentCounts) -> Indices:
+    """The places of the rows that are in no outbreak or dip, of their unit or of the whole panel."""
+    window = window.take(kept := np.flatnonzero(~unit_outbreaks(window)))
     times, period = np.unique(window.time, return_inverse=True)
     ratio = (sums_by(window.unit, window.count) + 0.5) / sums_by(window.unit, window.baseline)
     count, usual = (
@@ -128,15 +129,12 @@ def without_outbreaks(window: RecentCounts) -> RecentCounts:
     totals = RecentCounts(
         pd.RangeIndex(1), np.zeros(len(times), np.intp), times, count, usual, 0 * times, window.season
     )
-    return window.take(~unit_outbreaks(totals)[period])
+    return kept[~unit_outbreaks(totals)[period]]
 
 # %% ../../nbs/panels/outbreaks.ipynb #27e7e649
-def outbreak_rows(panel: Panel, baseline: Floats, season: float) -> Any:
-    """Which rows of any family, whose rates have these baselines, are in an outbreak or a dip of their own unit."""
-    found, rows = np.zeros(len(panel), bool), panel.take(seen := panel.exposure > 0)
-    distance = rows.family.stabilise(rows.count / rows.exposure) - rows.family.stabilise(baseline[seen])
-    count = rows.exposure * (10 * np.max(np.abs(distance) + rows.exposure**-0.5) + distance / 2) ** 2
-    found[seen] = unit_outbreaks(
-        RecentCounts(rows.names, rows.unit, rows.time, count, rows.exposure, 0 * count, season)
-    )
-    return found
+def as_counts(window: RecentCounts, family: Family) -> RecentCounts:
+    """A window of any family, whose effects are the levels of its rows' baselines, as one of counts."""
+    exposure, baseline = window.exposure, family.link.inverse(window.effect)
+    distance = family.stabilise(window.count / exposure) - family.stabilise(baseline)
+    count = exposure * (10 * np.max(np.abs(distance) + exposure**-0.5) + distance / 2) ** 2
+    return replace(window, count=count, effect=0 * count)

@@ -24,7 +24,7 @@ from ..fitting.fitted import Fitted, family_columns
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit, draw, html_of
 from ..frames.frames import as_list, as_pandas, beside, column, library_of, like
-from .alerts import alerts_of
+from .alerts import Question, alerts_of, with_verdicts
 from .backtest import backtest_of
 from eb_nbdev.panels.fitting import (
     FittedPanel,
@@ -237,7 +237,9 @@ class PanelFit:
         warn(doubts(result.notices))
         return result
 
-    def alerts(self, rows: Any = None, fdr: float = 0.1, below: bool = False, *, level: float = 0.9) -> Any:
+    def alerts(
+        self, rows: Any = None, fdr: float = 0.1, below: bool = False, *, level: float = 0.9, prefix: str = ""
+    ) -> Any:
         """Which counts are more than the forecast from before them allows. A rise in all the units gives a warning.
 
         Args:
@@ -245,35 +247,37 @@ class PanelFit:
             fdr: The share of each period's flags that may be false alarms, on average.
             below: Flag counts that are too low instead.
             level: The probability of each forecast's interval.
+            prefix: Text to put before the new columns' names.
 
         Returns:
-            The rows, with `expected`, `expected_lower`, `expected_upper`, `p_value` and `flagged`.
+            The rows, with `expected`, `expected_lower`, `expected_upper`, `p_value` and `flagged`. If the table has an
+            `expected` of its own, the first three say `predicted`. Where a unit has several rows in a period, such as
+            its patients, their sum is judged, and the result has a row for each unit and period.
 
         Raises:
             InputError: If a row is not later than the last period, or the fit has no earlier period to judge by.
         """
         fit, table = self._fit, self._table if rows is None else snapshot(rows)
-        if (
-            rows is None and fit.frame is not None
-        ):  # numbered, so that the judged ones can be found in the table
-            fit = replace(fit, frame=fit.frame.reset_index(drop=True).rename_axis("row"))
         later = None if rows is None else select_columns(table, fit.roles)
         with self._bar("alerts") as tell:
-            found, notices = alerts_of(fit, later, fdr, below, level, tell)
-        warn(notices)
-        if rows is None:
-            if found.index.name != "row":
-                return found
-            table = like(table, as_pandas(table).iloc[found.index])
-        return beside(table, found.drop(columns=fit.roles.needed), "")
+            found = alerts_of(fit, later, Question(fdr, below, level), tell)
+        warn(found.notices)
+        if found.places is None:
+            table = like(table, found.rows)
+        elif rows is None:
+            table = like(table, as_pandas(table).iloc[found.places])
+        return with_verdicts(table, found.verdicts, prefix)
 
-    def by_unit(self, level: float = 0.9) -> pd.DataFrame:
+    def by_unit(self, level: float = 0.9, *, ranks: bool = False, seed: int = 0) -> pd.DataFrame:
         """Each unit's `observed` and `expected` counts over all its rows, and their shrunk `ratio` from `lower` to `upper`.
 
         Args:
             level: The probability of each interval.
+            ranks: Adds each unit's expected `rank`, from `rank_lower` to `rank_upper`; 1 is the highest ratio.
+                Sorted by it, this is a league table. `plot` draws it, with `kind="league"` or `"funnel"`.
+            seed: For the draws behind the ranks.
         """
-        return by_unit_of(self._estimated, level)
+        return by_unit_of(self._estimated, level, seed if ranks else None)
 
     def update(self, rows: Any) -> "PanelFit":
         """A new fit that has also seen later rows. It needs no old row, and its `to_frame` has only the new ones.

@@ -17,7 +17,7 @@ import pandas as pd
 
 from ...base.checks import Floats, Indices
 from ...base.errors import InputError
-from ...panels.alerts import alerts_of
+from ...panels.alerts import Question, alerts_of
 from ...panels.fit import fit_panel
 from ...panels.result import fitted_panel
 
@@ -68,7 +68,7 @@ def judge_last_periods(count: Any, periods: int, season: int, fdr: float = 0.1) 
         time >= len(count) - periods,
     )
     fit = fit_panel(table[~later], count="count", unit="unit", period="time", season=season, progress=False)
-    found, _ = alerts_of(fitted_panel(fit), table[later], fdr, False)
+    found = alerts_of(fitted_panel(fit), table[later], Question(fdr)).verdicts
     return found.p_value.to_numpy().reshape(periods, -1), found.flagged.to_numpy().reshape(periods, -1)
 
 
