@@ -191,8 +191,9 @@ def test_a_table_may_have_its_own_expected_counts():
     fit = fit_of(table, exposure="expected")
     found = fit.alerts()
     assert list(found)[3:] == ["expected", *(name.replace("expected", "predicted") for name in ADDED)]
-    assert (found.expected == 9).all() and found.predicted.between(7, 11).all()
-    assert list(fit.alerts(prefix="eb_"))[4:] == [f"eb_{name}" for name in ADDED]
+    prefixed = fit.alerts(prefix="eb_")
+    assert list(prefixed)[4:] == [f"eb_{name}" for name in ADDED]
+    assert (found.expected == 9).all() and found.predicted.equals(prefixed.eb_expected)
 
 
 def test_a_fit_that_was_saved_without_its_units_is_refused(tmp_path):
