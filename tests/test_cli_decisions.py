@@ -48,9 +48,13 @@ def test_totals_by_a_column_that_the_fit_never_saw(cli, weeks):
 def test_groups_have_their_own_horizons_and_totals(cli, weeks):
     rows = cli(f"forecast history.csv {PANEL} --by region --horizon 2 --save-fit fit.json").table
     sums = rows.predicted.astype(float).groupby([rows.region, rows.week]).sum()
-    totals = cli("forecast fit.json --by region --horizon 2 --totals week").table
+    totals = cli("forecast fit.json --by region --horizon 2 --totals region week").table
     assert list(totals)[:2] == ["region", "week"]
     assert_allclose(totals.predicted.astype(float), sums)
+    across = cli("forecast fit.json --by region --horizon 2 --totals week").table.set_index("week").astype(float)
+    assert_allclose(across.predicted, sums.groupby(level=1).sum())
+    ends = totals.set_index("week")[["predicted_lower", "predicted_upper"]].astype(float).groupby("week").sum()
+    assert (across.predicted_lower > ends.predicted_lower).all() and (across.predicted_upper < ends.predicted_upper).all()
     whole = cli("forecast fit.json --by region --horizon 2 --totals region").table
     assert_allclose(whole.predicted.astype(float), sums.groupby(level=0).sum())
 

@@ -99,11 +99,11 @@ def test_a_panel_opens_with_its_total_and_says_what_changed(sales, page):
 def test_it_forecasts_the_total_and_each_unit(panel, page):
     ahead = panel.forecast(horizon=2)
     mean, lower, upper = ahead.totals("year").loc[2014]
-    assert f"For 2014 we expect the total of sales to be about {mean:,.0f}" in page.opening
-    assert f"between {lower:,.0f} and {upper:,.0f}" in page.opening
+    said = re.search(r"For 2014 we expect the total of sales to be about (\S+00), .*? (\S+) and (\S+)\.", page.opening)
+    np.testing.assert_allclose(first_numbers(said.groups()), [mean, lower, upper], atol=(upper - lower) / 20)
     each, table = ahead.to_frame().query("year == 2014").set_index("zone").predicted, page.table()
     names = [name.split()[0] for name in table.zone]
-    np.testing.assert_allclose(first_numbers(table["forecast for 2014"]), each[names], rtol=0.005)
+    np.testing.assert_allclose(first_numbers(table["sales forecast for 2014"]), each[names], rtol=0.005)
 
 
 def test_units_that_have_left_are_not_among_the_highest_now(panel, page, tmp_path):
@@ -184,7 +184,7 @@ def test_seasons_are_compared_whole_and_proportions_in_points(tmp_path):
     }
     opening = Report(tmp_path, rows, **options).opening
     rise = 100 * np.diff(rows.groupby(month > 11).k.mean())[0] / 200
-    said = re.search(r"(\S+) percentage points higher than in the 12 periods to period 11", opening)
+    said = re.search(r"(\S+) percentage points higher than in the 12 periods before", opening)
     assert float(said[1]) == pytest.approx(rise, abs=0.051)
     assert 4 < float(re.search(r"(\S+) percentage points higher where 'sale'", opening)[1]) < 8
     assert not re.search(JARGON, opening)

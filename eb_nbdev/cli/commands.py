@@ -44,7 +44,7 @@ from ..fitting.fit import naming
 from ..fitting.result import inside
 from ..frames.frames import as_list, beside, check_free, fold_name, locate
 from ..tables.analysis import Analysis, analyse
-from ..tables.columns import total_in_words
+
 from ..tables.events import tally_events
 from ..tables.groups import fit_frame
 from ..tables.spec import Spec
@@ -173,7 +173,7 @@ def _later_rows(args: Namespace, spec: Spec, *, counted: bool) -> Source:
 
 def forecast(args: Namespace) -> None:
     """Write the future rows with their predicted counts, or their totals."""
-    from eb_nbdev.cli.forecasts import forecast_groups, group_totals, horizon_table, row_results
+    from eb_nbdev.cli.forecasts import forecast_groups, group_totals, horizon_table, row_results, total_sentence
 
     check_outputs(args)
     spec = _job_ahead(_fits_in(args), args)
@@ -189,7 +189,7 @@ def forecast(args: Namespace) -> None:
             table = beside(future, row_results(future, parts, spec, args), args.prefix)
     warn(assumed + notices)
     _write(args, table, spec.reuse)
-    print(total_in_words([part.forecast for part in parts.values()], spec), file=sys.stderr)
+    print(total_sentence(future, parts, spec), file=sys.stderr)
 
 # %% ../../nbs/cli/commands.ipynb #78d59db2
 def alerts(args: Namespace) -> None:

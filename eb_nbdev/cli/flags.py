@@ -80,9 +80,9 @@ def _columns(parser: Parser) -> None:
 def _panel(parser: Parser) -> None:
     add = _group(parser, "several rows a unit")
     add("--unit COL", "whose each row is")
-    add("--period COL", "when: a number, a date or a label like 2023Q1")
+    add("--period COL", "when: a number, a date or a label like 2023Q1; or two columns, as year+week")
     add("--season N", "periods in a cycle, or 0 for none (default: read from dates)", type=float)
-    add("--period-format FORMAT", "how to read them, such as %%d/%%m/%%Y or %%G%%V; or CDC, or number")
+    add("--period-format FORMAT", "how to read them, such as %%d/%%m/%%Y or %%G%%V; or CDC, Excel or number")
     add("--neighbours FILE", "a table of two columns: pairs of adjacent units")
 
 # %% ../../nbs/cli/flags.ipynb #d179cd02

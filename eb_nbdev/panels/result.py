@@ -23,7 +23,8 @@ from ..families.names import family_of
 from ..fitting.fitted import Fitted, family_columns
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit, draw, html_of
-from ..frames.frames import as_list, as_pandas, beside, column, library_of, like
+from ..frames.frames import as_list, as_pandas, beside, column, library_of, like, long_form
+from .aggregates import without_totals
 from .alerts import Question, alerts_of, with_verdicts
 from .backtest import backtest_of
 from eb_nbdev.panels.fitting import (
@@ -110,6 +111,15 @@ class PanelFit:
 
     def _bar(self, task: str, progress: bool | None = None) -> AbstractContextManager[Tell]:
         return progress_bar(task, self._progress if progress is None else progress)
+
+    def _later(self, table: Any, *, counted: bool = True) -> Any:
+        """A table of later rows without its totals, which a warning names."""
+        if table is None or isinstance(table, int):
+            return table
+        roles = self.columns if counted else self.columns._replace(count=None)
+        table, _, notices = without_totals(snapshot(table), roles, self._fit.names)
+        warn(notices)
+        return table
 
     @property
     def _estimated(self) -> FittedPanel:
@@ -233,7 +243,7 @@ class PanelFit:
         Raises:
             InputError: If a row is not later than the last period, or lacks a value that the fit needs.
         """
-        result = forecast_quietly(self, future, horizon, progress)
+        result = forecast_quietly(self, self._later(future, counted=False), horizon, progress)
         warn(doubts(result.notices))
         return result
 
@@ -257,7 +267,7 @@ class PanelFit:
         Raises:
             InputError: If a row is not later than the last period, or the fit has no earlier period to judge by.
         """
-        fit, table = self._fit, self._table if rows is None else snapshot(rows)
+        fit, table = self._fit, self._table if rows is None else self._later(rows)
         later = None if rows is None else select_columns(table, fit.roles)
         with self._bar("alerts") as tell:
             found = alerts_of(fit, later, Question(fdr, below, level), tell)
@@ -288,7 +298,7 @@ class PanelFit:
         Args:
             rows: Rows like the table's, of periods after its last.
         """
-        result = update_quietly(self, rows)
+        result = update_quietly(self, self._later(rows))
         warn(result.notices)
         return result
 
@@ -388,7 +398,8 @@ def roles_of(unit: Any, period: Any, covariates: Any, **data: Any) -> Roles:
         family,
     )
     if not all(np.ndim(name) == 0 for name in (*roles[:4], *roles.covariates)) or unit is None:
-        raise InputError("The count, unit, exposure, period and covariates must each be the name of a column")
+        rule = "The count, unit, exposure, period and covariates must each be the name of a column"
+        raise InputError(rule + long_form(as_list(roles.count)))
     main = [
         roles.count,
         unit,

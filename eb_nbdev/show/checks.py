@@ -110,9 +110,9 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
         ),
     ]
     if history := sheet.history:
-        added = "Each group is forecast on its own. The total's range is the sum of theirs, which errs on the wide side."
+
         found.append(("The forecast", history.failure, "This is why there is none."))
-        found.append(("The groups' total", added * sheet.grouped, "Groups often rise and fall together."))
+
     found += [] if sheet.grouped else _model(sheet)
     found += [
         (f"The warning “{code}”", f"{text}.", "This is the full text of a caution at the top of the page.")

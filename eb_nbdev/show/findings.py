@@ -20,12 +20,13 @@ from ..fitting.prediction import combined_total
 from ..fitting.result import inside
 from ..frames.frames import Constant
 from ..panels.result import fitted_panel
-from ..panels.summary import SHORT, about_covariates, about_map, change_in_words, period_in_words
+from ..panels.summary import SHORT, about_covariates, about_map, change_in_words
 from .axes import short
-from .history import FORECAST, History, beyond_chance, sharpest_move, spans_of
+from .history import History, beyond_chance, sharpest_move, spans_of
 from .sheet import Sheet, percent, threshold_words
 from ..tables.columns import predictions
 from ..tables.groups import Group
+from ..tables.sums import FORECAST
 
 # %% ../../nbs/show/findings.ipynb #2a9fe481
 def first_few(names: Sequence[str], most: int = 3) -> str:
@@ -62,15 +63,18 @@ def about_change(sheet: Sheet, history: History) -> list[str]:
     """The last period or cycle, against the one before and the first; and the sharpest move."""
     if len(spans := spans_of(history)) < 2:
         return []
-    (first, before, now), said = (spans.iloc[at] for at in (0, -2, -1)), []
+    (first, before, now), said = (spans.iloc[at].copy() for at in (0, -2, -1)), []
+    if now.periods > 1 and now.name - before.name == 1:
+        before["name"] = f"the {now.periods} {history.step}s before"
     if sheet.family.whole:
         total = f"In {now['name']} the total of {sheet.done.spec.count} was {now['count']:,.0f}, "
-        units = f" The number of units went from {before.units:,} to {now.units:,}."
-        changed = now.periods == 1 and now.units != before.units
-        said.append(f"{total}against {before['count']:,.0f} in {before['name']}.{units * bool(changed)}")
+        what, part = ("units", "units") if now.periods == 1 else (f"{history.step}s on record", "recorded")
+        size = f" The number of {what} went from {before[part]:,} to {now[part]:,}." * bool(now[part] != before[part])
+        said.append(f"{total}against {before['count']:,.0f} in {before['name']}.{size}")
     since = f", and {_against(sheet, first, now)}" * (len(spans) > 2)
+    when = "" if said else f" in {now['name']}"
     said.append(
-        f"The {_overall(sheet)} in {now['name']} was {sheet.words(now.rate)}: {_against(sheet, before, now)}{since}."
+        f"The {_overall(sheet)}{when} was {sheet.words(now.rate)}: {_against(sheet, before, now)}{since}."
     )
     if (move := sharpest_move(spans, sheet.family)) and move not in [
         (at, len(spans) - 1) for at in (0, len(spans) - 2)
@@ -241,6 +245,12 @@ def about_causes(sheet: Sheet) -> list[str]:
     return [*said, *(about_map(panel) if panel else [])]
 
 # %% ../../nbs/show/findings.ipynb #c15fee33
+def _round_figures(middle: float, low: float, high: float) -> list[str]:
+    """A total and the ends of its range, without the digits that are under a hundredth of that range."""
+    digits = min(1 - int(np.log10(max(high - low, 1))), int(middle < 10))
+    return [f"{round(each, digits):,.15g}" for each in (middle, low, high)]
+
+
 def about_forecast(sheet: Sheet, history: History) -> list[str]:
     """The next period's total and the last one's that is forecast, and what they assume."""
     if history.failure:
@@ -248,14 +258,14 @@ def about_forecast(sheet: Sheet, history: History) -> list[str]:
     spec, ahead, said = sheet.done.spec, history.ahead, []
     for _, step in ahead.iloc[sorted({0, len(ahead) - 1})].iterrows():
         if spec.trials is None and not spec.signed:
-            what, (middle, low, high) = f"the total of {spec.count}", map(readable, step[FORECAST])
+            what, (middle, low, high) = f"the total of {spec.count}", _round_figures(*step[FORECAST])
         else:
             what, (middle, low, high) = (
                 f"the {_overall(sheet)}",
                 map(sheet.number, step[FORECAST] / step.exposure),
             )
         sure = f", and {_sure(sheet, low, high)}" * (not spec.signed)
-        said.append(f"For {period_in_words(step.label)} we expect {what} to be about {middle}{sure}.")
+        said.append(f"For {history.when(step.label)} we expect {what} to be about {middle}{sure}.")
     kept = [str(name) for name in (spec.size, *spec.traits) if name not in (None, spec.period)]
     kept = kept[isinstance(spec.size, Constant) :]
     unchanged = f", with no change in their {first_few(kept, 6)}" if kept else ""
@@ -367,5 +377,6 @@ def cautions(sheet: Sheet) -> list[str]:
         for code, text in notices_of(sheet)
     ]
     if left_out := len(done.frame) - sum(len(group.rows) for group in done.groups):
-        found.append(f"Rows left out for a missing value: {left_out:,}.")
+        totals = " or as totals" * any(code == "totals" for code, _ in done.notices)
+        found.append(f"Rows left out for a missing value{totals}: {left_out:,}.")
     return list(dict.fromkeys(found))

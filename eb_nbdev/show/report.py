@@ -264,9 +264,10 @@ def report(
     by: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
     unit: str | None = None,
-    period: str | None = None,
+    period: str | list[str] | None = None,
     season: float | None = None,
     period_format: str | None = None,
+    fit_totals: bool = False,
     neighbours: Any = None,
     method: str | Estimator = "auto",
     log_exposure: bool = False,
@@ -313,6 +314,7 @@ def report(
             time and its forecast, and lists each unit's forecast.
         season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
         period_format: How to read the periods, as for `fit_panel`.
+        fit_totals: With `unit`, fit even a unit that is a total of others. By default it is left out and named.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
         method: The name of a method, or an estimator.
         log_exposure: Whether the logarithm of the exposure is a covariate.

@@ -23,12 +23,13 @@ from ..fitting.result import Fit, inside
 from ..frames.frames import Constant, as_list, column, fold_name
 from ..panels.result import fitted_panel
 from ..panels.summary import without_departed
-from .history import FORECAST, History, history_of
+from .history import History, history_of
 from .page import Cell
 from ..tables.analysis import Analysis
 from ..tables.columns import answer, predictions
 from ..tables.groups import Group
 from ..tables.spec import Spec
+from ..tables.sums import FORECAST
 
 # %% ../../nbs/show/sheet.ipynb #4f536121
 ID_HEADING = r"(^|[\W_])(unit|id|code|key|no|name)($|[\W_])"
@@ -209,7 +210,7 @@ def _for_reading(rows: pd.DataFrame, done: Analysis) -> pd.DataFrame:
     return rows
 
 
-def _scale(rows: pd.DataFrame, spec: Spec, family: Family) -> tuple[float, str]:
+def _scale(rows: pd.DataFrame, spec: Spec, family: Family, history: History | None) -> tuple[float, str]:
     """What the rates are shown per, and the words for that."""
     proportion, of = (
         family.bounds[1] == 1,
@@ -217,7 +218,7 @@ def _scale(rows: pd.DataFrame, spec: Spec, family: Family) -> tuple[float, str]:
     )
     per = spec.per or (readable_per(rows.rate.median(), proportion) if family.whole else 1)
     if per == 1:
-        return per, f" per unit of {of}" if of else ""
+        return per, f" per unit of {of}" if of else f" per {history.step}" if history and family.whole else ""
     return per, "%" if per == 100 and proportion else f" per {per:,.15g} {of or 'units'}"
 
 # %% ../../nbs/show/sheet.ipynb #ef780f3c
@@ -245,7 +246,8 @@ def sheet_of(done: Analysis, label: Any = None) -> Sheet:
     ):
         rows = rows.drop(columns=rows.filter(like="ratio").columns).assign(expected=rows.fitted_exposure)
         return Sheet(done, fits, history, rows, str(names.name), 1, "", "ratio")
-    return Sheet(done, fits, history, rows, str(names.name), *_scale(rows, spec, family), family.words.rate)
+    per, unit = _scale(rows, spec, family, history)
+    return Sheet(done, fits, history, rows, str(names.name), per, unit, family.words.rate)
 
 # %% ../../nbs/show/sheet.ipynb #2e249cbf
 def _column(
@@ -319,7 +321,7 @@ def table_of(sheet: Sheet, rows: pd.DataFrame, with_groups: bool) -> list[list[C
         "expected": (f"expected {spec.count}", readable),
         "excess": (f"excess {spec.count}", lambda value: f"{value:,.{int(abs(value) < 100)}f}"),
         "rank": ("rank in its group" if spec.by else "rank", lambda value: f"{value:,.0f}"),
-        "predicted": ("forecast" + (f" for {sheet.history.next}" if sheet.history else ""), readable),
+        "predicted": (f"{spec.value} forecast for {sheet.history.next}" if sheet.history else "forecast", readable),
         "credibility": ("weight on own data", percent),
     }
     table += [
