@@ -8,7 +8,15 @@ import pytest
 from scipy import special, stats
 
 import eb_nbdev as eb
-from eb_nbdev.panels.alerts import Question, alerts_of, attainable, false_alarms, p_values, step_up, with_verdicts
+from eb_nbdev.panels.alerts import (
+    Question,
+    alerts_of,
+    attainable,
+    false_alarms,
+    p_values,
+    step_up,
+    with_verdicts,
+)
 from eb_nbdev.panels.result import fitted_panel
 from eb_nbdev.priors.components import Mixtures
 from eb_nbdev.priors.posterior import Given
@@ -163,7 +171,9 @@ def test_other_families(family, below, tmp_path):
     updated = reloaded(loaded.update(table[table.week >= 10]), tmp_path)  # with the flagged rows too
     for fit in (fit_of(table, **options), updated):
         last = alerts(fit, None, below)[0]
-        np.testing.assert_allclose(last[["y", *ADDED]].to_numpy(float), found[["y", *ADDED]][-40:].to_numpy(float), atol=0.01)
+        np.testing.assert_allclose(
+            last[["y", *ADDED]].to_numpy(float), found[["y", *ADDED]][-40:].to_numpy(float), atol=0.01
+        )
     together = table[table.week == 10].assign(y=lambda rows: np.ceil(rows.y * (0.5 if below else 1.5)))
     assert alerts(loaded, together, below)[1] == ["general-fall" if below else "general-rise"]
 

@@ -51,10 +51,16 @@ def test_groups_have_their_own_horizons_and_totals(cli, weeks):
     totals = cli("forecast fit.json --by region --horizon 2 --totals region week").table
     assert list(totals)[:2] == ["region", "week"]
     assert_allclose(totals.predicted.astype(float), sums)
-    across = cli("forecast fit.json --by region --horizon 2 --totals week").table.set_index("week").astype(float)
+    across = (
+        cli("forecast fit.json --by region --horizon 2 --totals week").table.set_index("week").astype(float)
+    )
     assert_allclose(across.predicted, sums.groupby(level=1).sum())
-    ends = totals.set_index("week")[["predicted_lower", "predicted_upper"]].astype(float).groupby("week").sum()
-    assert (across.predicted_lower > ends.predicted_lower).all() and (across.predicted_upper < ends.predicted_upper).all()
+    ends = (
+        totals.set_index("week")[["predicted_lower", "predicted_upper"]].astype(float).groupby("week").sum()
+    )
+    assert (across.predicted_lower > ends.predicted_lower).all() and (
+        across.predicted_upper < ends.predicted_upper
+    ).all()
     whole = cli("forecast fit.json --by region --horizon 2 --totals region").table
     assert_allclose(whole.predicted.astype(float), sums.groupby(level=0).sum())
 

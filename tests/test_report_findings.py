@@ -99,7 +99,9 @@ def test_a_panel_opens_with_its_total_and_says_what_changed(sales, page):
 def test_it_forecasts_the_total_and_each_unit(panel, page):
     ahead = panel.forecast(horizon=2)
     mean, lower, upper = ahead.totals("year").loc[2014]
-    said = re.search(r"For 2014 we expect the total of sales to be about (\S+00), .*? (\S+) and (\S+)\.", page.opening)
+    said = re.search(
+        r"For 2014 we expect the total of sales to be about (\S+00), .*? (\S+) and (\S+)\.", page.opening
+    )
     np.testing.assert_allclose(first_numbers(said.groups()), [mean, lower, upper], atol=(upper - lower) / 20)
     each, table = ahead.to_frame().query("year == 2014").set_index("zone").predicted, page.table()
     names = [name.split()[0] for name in table.zone]

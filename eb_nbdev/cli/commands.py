@@ -44,7 +44,6 @@ from ..fitting.fit import naming
 from ..fitting.result import inside
 from ..frames.frames import as_list, beside, check_free, fold_name, locate
 from ..tables.analysis import Analysis, analyse
-
 from ..tables.events import tally_events
 from ..tables.groups import fit_frame
 from ..tables.spec import Spec
@@ -173,7 +172,13 @@ def _later_rows(args: Namespace, spec: Spec, *, counted: bool) -> Source:
 
 def forecast(args: Namespace) -> None:
     """Write the future rows with their predicted counts, or their totals."""
-    from eb_nbdev.cli.forecasts import forecast_groups, group_totals, horizon_table, row_results, total_sentence
+    from eb_nbdev.cli.forecasts import (
+        forecast_groups,
+        group_totals,
+        horizon_table,
+        row_results,
+        total_sentence,
+    )
 
     check_outputs(args)
     spec = _job_ahead(_fits_in(args), args)

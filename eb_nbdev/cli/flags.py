@@ -60,7 +60,11 @@ def _columns(parser: Parser) -> None:
     add = _group(parser, "columns (by name in any case, or by position as '#3')")
     add("--count COL", "the number of events; a range such as <5 will do", dest="counts", action="append")
     add("--exposure COL", "the time, population or opportunities behind it")
-    add("--trials COL|N", "or the trials, if the count is of successes; 1 if each row is one", type=_size_or_name)
+    add(
+        "--trials COL|N",
+        "or the trials, if the count is of successes; 1 if each row is one",
+        type=_size_or_name,
+    )
     add("--estimate COL", "in place of a count: an estimated effect")
     add("--se COL", "and its standard error")
     add("--frequency COL", "how many units each row stands for")
@@ -275,7 +279,18 @@ def make_parser() -> Parser:
     return parser
 
 # %% ../../nbs/cli/flags.ipynb #a47e2dc8
-_OF_ROWS = "per", "threshold", "below", "relative", "fdr", "strict", "excess", "credibility", "predict", "joint"
+_OF_ROWS = (
+    "per",
+    "threshold",
+    "below",
+    "relative",
+    "fdr",
+    "strict",
+    "excess",
+    "credibility",
+    "predict",
+    "joint",
+)
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:

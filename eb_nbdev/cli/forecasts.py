@@ -25,7 +25,6 @@ from ..frames.frames import Constant, as_pandas
 from ..panels.alerts import Alerts, Question, alerts_of
 from ..panels.horizon import horizon_rows
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
-
 from ..tables.columns import blank_unknown, forecast_columns, place_rows, predictions, total_in_words
 from ..tables.groups import check_rows, earlier_fits, fit_frame, group_notices, group_rows, map_groups
 from ..tables.histories import rename_as_fitted
@@ -114,7 +113,9 @@ def totals_by(parts: Mapping[Any, Part], key: Indices, spec: Spec) -> pd.DataFra
     return joint_totals(forecasts, [key[own] for own in rows], correlation, spec.level)
 
 
-def group_totals(future: pd.DataFrame, parts: Mapping[Any, Part], spec: Spec, names: list[str]) -> pd.DataFrame:
+def group_totals(
+    future: pd.DataFrame, parts: Mapping[Any, Part], spec: Spec, names: list[str]
+) -> pd.DataFrame:
     """The totals by the named columns, of the rows that were forecast."""
     kept, key = np.concatenate([part.rows for part in parts.values()]), np.zeros(len(future), int)
     columns = as_pandas(future, names).iloc[kept]

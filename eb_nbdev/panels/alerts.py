@@ -260,4 +260,6 @@ def name_verdicts(verdicts: pd.DataFrame, columns: Any, prefix: str) -> pd.DataF
 
 def with_verdicts(table: Any, verdicts: pd.DataFrame, prefix: str) -> Any:
     """A table of any kind, with the verdicts on its rows."""
-    return beside(table, name_verdicts(verdicts, getattr(table, "column_names", table.columns), prefix), prefix)
+    return beside(
+        table, name_verdicts(verdicts, getattr(table, "column_names", table.columns), prefix), prefix
+    )

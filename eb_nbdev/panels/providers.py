@@ -61,7 +61,6 @@ def sort_units(table: pd.DataFrame) -> pd.DataFrame:
         return table.sort_index(key=lambda names: names.astype(str))
 
 
-
 def by_unit_of(fit: FittedPanel, level: float = 0.9, seed: int | None = None) -> pd.DataFrame:
     """Each unit's `observed` and `expected` counts, and their shrunk `ratio`; with a `seed` to draw by, its `rank`."""
     ratios = unit_ratios(fit)

@@ -18,7 +18,6 @@ from ..base.errors import InputError
 from ..families.family import Family
 from ..families.poisson import POISSON
 from ..fitting.fitted import Fitted
-from ..frames.frames import Constant
 from .baselines import row_effects
 from .cells import pool_cells
 from eb_nbdev.panels.fitting import (
@@ -55,7 +54,9 @@ def past_cells(fit: FittedPanel) -> RecentCounts:
         )
     unit = np.flatnonzero(totals.exposure)
     columns = totals.count[unit], totals.exposure[unit], level_of(totals.baseline[unit], fit.roles)
-    return RecentCounts(model.names, unit, np.full(len(unit), fit.periods.index[0]), *columns, 0, model.pooled)
+    return RecentCounts(
+        model.names, unit, np.full(len(unit), fit.periods.index[0]), *columns, 0, model.pooled
+    )
 
 
 class Period(NamedTuple):
@@ -94,7 +95,7 @@ def last_period(fit: FittedPanel, cells: RecentCounts) -> Period:
 def table_for(roles: Roles, rows: Panel, periods: Any) -> pd.DataFrame:
     """Rows under the names of `roles`, without covariates."""
     count, exposure = rows.family.shown(rows.count, rows.exposure)
-    size = "trials" if isinstance(roles.exposure, Constant) else roles.exposure
+    size = rows.family.words.exposure if isinstance(roles.exposure, int) else roles.exposure
     columns = {roles.unit: rows.names[rows.unit], roles.period: periods, roles.count: count}
     return pd.DataFrame(columns | ({} if size is None else {size: exposure}))
 

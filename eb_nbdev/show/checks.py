@@ -110,7 +110,6 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
         ),
     ]
     if history := sheet.history:
-
         found.append(("The forecast", history.failure, "This is why there is none."))
 
     found += [] if sheet.grouped else _model(sheet)

@@ -69,7 +69,9 @@ def about_change(sheet: Sheet, history: History) -> list[str]:
     if sheet.family.whole:
         total = f"In {now['name']} the total of {sheet.done.spec.count} was {now['count']:,.0f}, "
         what, part = ("units", "units") if now.periods == 1 else (f"{history.step}s on record", "recorded")
-        size = f" The number of {what} went from {before[part]:,} to {now[part]:,}." * bool(now[part] != before[part])
+        size = f" The number of {what} went from {before[part]:,} to {now[part]:,}." * bool(
+            now[part] != before[part]
+        )
         said.append(f"{total}against {before['count']:,.0f} in {before['name']}.{size}")
     since = f", and {_against(sheet, first, now)}" * (len(spans) > 2)
     when = "" if said else f" in {now['name']}"
@@ -246,7 +248,7 @@ def about_causes(sheet: Sheet) -> list[str]:
 
 # %% ../../nbs/show/findings.ipynb #c15fee33
 def _round_figures(middle: float, low: float, high: float) -> list[str]:
-    """A total and the ends of its range, without the digits that are under a hundredth of that range."""
+    """A total and the ends of its range, rounded as that range's width would be to two figures."""
     digits = min(1 - int(np.log10(max(high - low, 1))), int(middle < 10))
     return [f"{round(each, digits):,.15g}" for each in (middle, low, high)]
 

@@ -23,7 +23,6 @@ from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
 from ..frames.frames import column
-
 from ..panels.horizon import horizon_rows
 from ..panels.periods import Calendar, calendar_of, period_name
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
@@ -60,7 +59,9 @@ class History:
     @property
     def past(self) -> pd.DataFrame:
         """The sums over the groups, by time."""
-        return self.sums.groupby("time").agg({"count": "sum", "exposure": "sum", "units": "sum", "label": "first"})
+        return self.sums.groupby("time").agg(
+            {"count": "sum", "exposure": "sum", "units": "sum", "label": "first"}
+        )
 
     @property
     def step(self) -> str:
@@ -109,15 +110,22 @@ def _totals(parts: Sequence[tuple[PanelFit, Prediction, pd.DataFrame]], level: f
     rows = pd.concat(frames).assign(exposure=np.concatenate(exposures))
     rows["predicted"] = rows.exposure * np.concatenate([each.mean for each in rates])
     totals = rows.groupby("time").agg({"label": "first", "exposure": "sum", "predicted": "sum"})
-    if not panels[0].columns.family.whole:  # estimates have no total, only a mean weighted by their precisions
+    if not panels[
+        0
+    ].columns.family.whole:  # estimates have no total, only a mean weighted by their precisions
         return totals.assign(**dict.fromkeys(FORECAST, totals.predicted))
     steps = [totals.index.get_indexer(each.time) for each in frames]
-    return totals.assign(**joint_totals(forecasts, steps, correlation_of(panels), level).set_axis(totals.index))
+    return totals.assign(
+        **joint_totals(forecasts, steps, correlation_of(panels), level).set_axis(totals.index)
+    )
 
 
 def _units_next(group: Group, forecast: Prediction, rows: pd.DataFrame, level: float) -> pd.DataFrame:
     """The forecasts of a group's units in the first period ahead, under their positions."""
-    at, first = places_in(inside(group.units).units.index, rows.unit), (rows.time == rows.time.min()).to_numpy()
+    at, first = (
+        places_in(inside(group.units).units.index, rows.unit),
+        (rows.time == rows.time.min()).to_numpy(),
+    )
     if first.sum() == len(np.unique(at)):
         return forecast.to_frame(level)[FORECAST].set_axis(at)[first]
     return forecast.totals(np.where(first, at, -1), level)[FORECAST].drop(-1, errors="ignore")
@@ -141,8 +149,13 @@ def history_of(done: Analysis) -> History | None:
             group, roles = done.groups[at], done.groups[at].panel.columns
             future, assumed = horizon_rows(fitted_panel(group.panel), steps)
             forecast, label = forecast_quietly(group.panel, future), future[roles.period]
-            keys = pd.DataFrame({"unit": future[roles.unit], "label": label, "time": calendar.times(label).round(6)})
-            parts[at], units[at] = (group.panel, forecast, keys), _units_next(group, forecast, keys, spec.level)
+            keys = pd.DataFrame(
+                {"unit": future[roles.unit], "label": label, "time": calendar.times(label).round(6)}
+            )
+            parts[at], units[at] = (
+                (group.panel, forecast, keys),
+                _units_next(group, forecast, keys, spec.level),
+            )
             notices.append((spec.label(group.key), assumed + forecast.notices))
     except InputError as error:
         nothing = pd.DataFrame(columns=["group", "at", "label"]).set_index(["group", "at"])

@@ -321,7 +321,10 @@ def table_of(sheet: Sheet, rows: pd.DataFrame, with_groups: bool) -> list[list[C
         "expected": (f"expected {spec.count}", readable),
         "excess": (f"excess {spec.count}", lambda value: f"{value:,.{int(abs(value) < 100)}f}"),
         "rank": ("rank in its group" if spec.by else "rank", lambda value: f"{value:,.0f}"),
-        "predicted": (f"{spec.value} forecast for {sheet.history.next}" if sheet.history else "forecast", readable),
+        "predicted": (
+            f"{spec.value} forecast for {sheet.history.next}" if sheet.history else "forecast",
+            readable,
+        ),
         "credibility": ("weight on own data", percent),
     }
     table += [
