@@ -55,6 +55,8 @@ if TYPE_CHECKING:
     from eb_nbdev.tables.events import count_events as count_events
     from eb_nbdev.tables.table import fit_groups as fit_groups
     from eb_nbdev.tables.table import fit_table as fit_table
+    from eb_nbdev.training.own import train_network as train_network
+    from eb_nbdev.training.samplers import simulate as simulate
 
 # %% ../nbs/package.ipynb #84aa28c9
 _HOMES = {
@@ -93,6 +95,8 @@ _HOMES = {
     "estimators.robbins": ["Robbins"],
     "estimators.auto": ["PriorTransformer"],
     "estimators.thesis": ["ThesisTransformer"],
+    "training.own": ["train_network"],
+    "training.samplers": ["simulate"],
 }
 
 # %% ../nbs/package.ipynb #6df50fbf

@@ -19,6 +19,7 @@ website:
             - tutorials/roads.ipynb
             - tutorials/experiments.ipynb
             - tutorials/regression.ipynb
+            - tutorials/own_prior.ipynb
         - section: Models
           contents:
             - choosing.ipynb

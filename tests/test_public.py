@@ -52,6 +52,8 @@ def test_the_public_names():
         "read_table",
         "report",
         "save_fit",
+        "simulate",
+        "train_network",
         "write_table",
     ]
     assert all(inspect.getdoc(getattr(eb, name)) for name in eb.__all__)

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_TOKENS', 'MOST_UNITS', 'views_of', 'mirror_table', 'Sample', 'samples_of', 'Packed', 'in_own_layouts',
-           'shared_grid', 'in_one_layout', 'batches']
+           'shared_grid', 'in_one_layout', 'cut_by_size', 'batches']
 
 # %% ../../nbs/networks/batches.ipynb #e30252c4
 from collections import defaultdict
@@ -154,7 +154,7 @@ def _layout_of(sample: Sample) -> tuple[float, ...] | None:
     return grid.reference, grid.knee, grid.tokens[0] // _ALIKE, grid.tokens[-1] // _ALIKE
 
 # %% ../../nbs/networks/batches.ipynb #17674127
-def _runs(samples: Sequence[Sample], chosen: list[int], shared: bool) -> Iterator[list[int]]:
+def cut_by_size(samples: Sequence[Sample], chosen: list[int], shared: bool) -> Iterator[list[int]]:
     """The `chosen` samples from the shortest grid to the longest, cut into batches."""
     run: list[int] = []
     rows = 0
@@ -185,6 +185,8 @@ def batches(samples: Sequence[Sample]) -> Iterator[tuple[list[int], Packed]]:
             others += members
         else:
             yield from (
-                (run, in_one_layout([samples[i] for i in run])) for run in _runs(samples, members, True)
+                (run, in_one_layout([samples[i] for i in run])) for run in cut_by_size(samples, members, True)
             )
-    yield from ((run, in_own_layouts([samples[i] for i in run])) for run in _runs(samples, others, False))
+    yield from (
+        (run, in_own_layouts([samples[i] for i in run])) for run in cut_by_size(samples, others, False)
+    )

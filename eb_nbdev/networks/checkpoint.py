@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['FORMAT', 'Checkpoint', 'save_checkpoint', 'load_checkpoint', 'config_of', 'Trained', 'open_network', 'shipped',
-           'checkpoint_label']
+           'file_digest', 'checkpoint_label']
 
 # %% ../../nbs/networks/checkpoint.ipynb #270d2b7f
 import hashlib
@@ -175,6 +175,11 @@ def shipped(name: str) -> Path:
     return Path(str(files("eb_nbdev") / "weights" / f"{name}.safetensors"))
 
 
+def file_digest(path: str | os.PathLike[str]) -> str:
+    """The SHA-256 of a file's bytes."""
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
 def checkpoint_label(path: str | os.PathLike[str]) -> str:
     """What results call a checkpoint: its file's name, and the start of what `sha256sum` prints for it."""
-    return f"{Path(path).name} (SHA-256 {hashlib.sha256(Path(path).read_bytes()).hexdigest()[:12]})"
+    return f"{Path(path).name} (SHA-256 {file_digest(path)[:12]})"

@@ -54,5 +54,9 @@ def neural_joint(rng: np.random.Generator, d: int, kernels: int = 2000) -> Joint
 
 
 JOINT_FAMILIES: dict[str, Callable[..., JointPrior]] = {
-    family.__name__: family for family in (factors, clusters, curve, neural_joint, independent)
+    "factors": factors,
+    "clusters": clusters,
+    "curve": curve,
+    "neural": neural_joint,
+    "independent": independent,
 }

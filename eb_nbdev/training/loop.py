@@ -54,8 +54,13 @@ class TrainingOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if min(self.steps, self.batch) < 1 or self.optimiser not in ("muon", "adam"):
-            raise InputError(f"Expected positive steps and batch, and 'muon' or 'adam', but got {self}")
+        for name, least in ("steps", 1), ("batch", 1), ("seed", 0):
+            if not isinstance(value := getattr(self, name), int) or value < least:
+                raise InputError(f"{name} must be an int, {least} or more, but is {value!r}")
+        if not isinstance(self.learning_rate, int | float) or not self.learning_rate > 0:
+            raise InputError(f"learning_rate must be a number above 0, but is {self.learning_rate!r}")
+        if self.optimiser not in ("muon", "adam"):
+            raise InputError(f"optimiser must be 'muon' or 'adam', but is {self.optimiser!r}")
 
     def generator(self, step: int) -> np.random.Generator:
         """The source of a step's batch."""

@@ -14,20 +14,21 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from ..base.errors import InputError
+from ..networks.prior_network import per_layout
 from .modules import PriorNetwork
-from .prior_batches import TrainingBatch, draw_batch
-from .priors import Emphasis, Rng
+from .prior_batches import KINDS, SIZES, TrainingBatch, draw_batch
+from .priors import TRAINING_PRIORS, Emphasis, Rng
 
 # %% ../../nbs/training/prior_task.ipynb #c7c527ea
 def scores(network: PriorNetwork, batch: TrainingBatch) -> tuple[Tensor, Tensor, Tensor]:
     """For each sample: the scaled regret, the log score (up to a constant), and the prior's mass in each cell."""
-    evidence, likelihood = batch.evidence, batch.evidence.likelihood[0]
+    evidence, likelihood = batch.evidence, batch.evidence.likelihood
     weight, plain_share = network(evidence)
     plain_part = plain_share * evidence.plain_likelihood
-    fitted = weight @ likelihood.T + plain_part + 1e-18
-    estimate = (
-        weight @ (likelihood * batch.kernel_estimates).T + plain_part * batch.plain_estimates
-    ) / fitted
+    fitted = per_layout(weight, likelihood.mT) + plain_part + 1e-18
+    moment = per_layout(weight, (likelihood * batch.kernel_estimates).mT)
+    estimate = (moment + plain_part * batch.plain_estimates) / fitted
     regret = (batch.error_weight * (estimate - batch.oracle).square()).sum(dim=1)
     mass = weight + plain_share * evidence.plain_mass + 1e-12
     share = evidence.frequency / evidence.n
@@ -40,7 +41,7 @@ def share_missed(batch: TrainingBatch, mass: Tensor) -> Tensor:
     """For each sample of a smooth prior, the expected share of its rates that lie outside their 90% intervals."""
     evidence = batch.evidence
     sample, row = (evidence.frequency * batch.smooth[:, None]).nonzero(as_tuple=True)
-    likelihood = evidence.likelihood[0, row]
+    likelihood = evidence.likelihood[sample % len(evidence.likelihood), row]
     joint = mass[sample] * likelihood
     below = (joint.cumsum(dim=1) - joint / 2) / (joint.sum(dim=1, keepdim=True) + 1e-15)
     outside = 1 / (1 + (below * (1 - below) / (0.05 * 0.95)).square().square())
@@ -67,17 +68,27 @@ class PriorTask:
     caution: float = 8.0
     emphasis: Emphasis | None = None
 
+    def __post_init__(self) -> None:
+        if unknown := (self.emphasis or {}).keys() - {*TRAINING_PRIORS, *KINDS, *SIZES}:
+            raise InputError(
+                f"Unknown family of priors {min(unknown)!r}. The families are {', '.join(TRAINING_PRIORS)}. "
+                f"An emphasis may also be on {', '.join(KINDS)}, or on samples that are {', '.join(SIZES)}"
+            )
+
     @property
     def trained_range(self) -> tuple[float, float]:
         """The least and the greatest rate, at the reference exposure."""
         return 0.0, 1e9
 
-    def loss(self, network: PriorNetwork, batch: int, rng: Rng, device: torch.device) -> Tensor:
-        """The loss on a fresh batch."""
-        drawn = draw_batch(batch, rng, device, self.emphasis)
+    def losses(self, network: PriorNetwork, drawn: TrainingBatch) -> Tensor:
+        """Each sample's loss."""
         regret, log_score, mass = scores(network, drawn)
         excess = functional.relu(share_missed(drawn, mass) - 0.11)
-        losses = 2 * (1 + regret).sqrt() + self.honesty * log_score + self.caution * excess
+        return 2 * (1 + regret).sqrt() + self.honesty * log_score + self.caution * excess
+
+    def loss(self, network: PriorNetwork, batch: int, rng: Rng, device: torch.device) -> Tensor:
+        """The loss on a fresh batch."""
+        losses = self.losses(network, draw_batch(batch, rng, device, self.emphasis))
         return losses.sum().div((batch * len(losses)) ** 0.5)
 
     @cached_property
