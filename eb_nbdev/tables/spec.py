@@ -23,7 +23,7 @@ from ..families.family import Family
 from ..families.names import family_of
 from ..families.window import window_of
 from ..fitting.result import Fit, as_fit, inside
-from ..frames.frames import Constant, as_list
+from ..frames.frames import Constant, as_list, joined_name
 
 # %% ../../nbs/tables/spec.ipynb #9bc7ec36
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -43,6 +43,7 @@ class Spec:
     unit: str | None = None
     period: str | None = None
     missing: str = "error"
+    fit_totals: bool = False
     # The model
     method: str | Estimator = "auto"
     checkpoint: str | os.PathLike[str] | None = None
@@ -72,6 +73,7 @@ class Spec:
     def __post_init__(self) -> None:
         object.__setattr__(self, "by", tuple(as_list(self.by)))
         object.__setattr__(self, "covariates", tuple(as_list(self.covariates)))
+        object.__setattr__(self, "period", joined_name(self.period))
         if isinstance(self.trials, Integral):
             object.__setattr__(self, "trials", Constant(self.trials))
         for check in (_check_columns, _check_panel, _check_reuse):

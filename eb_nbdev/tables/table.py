@@ -46,9 +46,10 @@ def fit_table(
     by: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
     unit: str | None = None,
-    period: str | None = None,
+    period: str | list[str] | None = None,
     season: float | None = None,
     period_format: str | None = None,
+    fit_totals: bool = False,
     neighbours: Any = None,
     method: str | Estimator = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
@@ -96,6 +97,7 @@ def fit_table(
         period: With `unit`, the column of each row's year, date or other period.
         season: With `period`, the number of periods in a cycle, or 0 for none. By default it is read from dates.
         period_format: How to read the periods, as for `fit_panel`.
+        fit_totals: With `unit`, fit even a unit that is a total of others. By default its results are empty.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
         method: `"auto"`, `"npmle"`, `"conjugate"`, `"mle"`, another of the names that `fit` lists, or an estimator.
         checkpoint: The path of a network that you trained, to run in place of the default's. With `period` it is a panel
