@@ -24,6 +24,7 @@ from ..families.family import Family
 from ..fitting.fitted import Fitted
 from ..fitting.result import Fit, inside
 from ..frames.frames import as_pandas, library_of
+from .aggregates import find_aggregates
 from .baselines import row_effects
 from .counterfactual import Counterfactual, Sites, predict_untreated
 from .fitting import FittedPanel, later_notices, later_rows
@@ -274,11 +275,11 @@ def study_of_panel(fit: FittedPanel, table: Any, treated: Any) -> Study:
         raise InputError(
             "For a panel, give the later rows as a table with the columns that it was fitted with"
         )
-    frame = select_columns(table, fit.roles)
-    later = later_rows(fit, frame, fit.roles)
-    warn(later_notices(fit, later))
+    frame, totals = select_columns(table, fit.roles), find_aggregates(table, fit.roles, fit.names)
     given = as_pandas(table, [treated])[treated] if isinstance(treated, str) else treated
-    chosen = treated_mask(given, frame[fit.roles.unit], frame.index)
+    chosen, frame = treated_mask(given, frame[fit.roles.unit], frame.index)[~totals.rows], frame[~totals.rows]
+    later = later_rows(fit, frame, fit.roles)
+    warn(totals.notices + later_notices(fit, later))
     if (others := ~chosen & (later.exposure > 0)).any():
         check_comparison(later.count[others])
         rule = "Each period with treated rows needs untreated ones, or else none must have any"
