@@ -6,7 +6,7 @@
 __all__ = ['groups_of', 'Prediction', 'combined_total', 'predict_known', 'predict_new']
 
 # %% ../../nbs/fitting/prediction.ipynb #f22220d8
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from pandas.api.types import is_list_like
 
-from ..base.checks import Floats, Indices, check_whole, index_of, tails
+from ..base.checks import Floats, Indices, as_column, as_numbers, check_whole, index_of, tails
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
 from ..covariates.units import Units, covariate_frame, unseen_units
@@ -35,6 +35,10 @@ def groups_of(by: Any, rows: pd.DataFrame | None, units: Units) -> tuple[Indices
     )
     keys = []
     for key in by if several else [by]:
+        if isinstance(key, Mapping | Set):
+            raise InputError(
+                f"`by` is a column's name or a value for each row, and not a {type(key).__name__}"
+            )
         if is_list_like(key):
             column = pd.Series(units.aligned(key, "value of `by`")).reset_index(drop=True)
         elif key in known:
@@ -139,11 +143,16 @@ class Prediction:
             ) from None
         return sample_paths(self._fitted, self._exposure, draws, rng)
 
-    def _counts(self, count: ArrayLike) -> Floats:
+    def _probability(self, of: Callable[[Floats, Floats], Floats], count: ArrayLike, name: str) -> Any:
+        """A function `of` each row's count and exposure, which is 0 at a negative count."""
         given = np.atleast_1d(self._units.aligned(count, "count"))
         if self._family.whole:
-            return check_whole(given).astype(float).squeeze()
-        return np.asarray(self._family.read(given, None, None)[0] * self._exposure)
+            negative = as_numbers(as_column(given, "Counts")) < 0
+            counts = check_whole(np.where(negative, 0, given) if negative.any() else given).astype(float)
+            return self._units.label(np.where(negative, 0, of(counts.squeeze(), self._exposure)), name)
+        return self._units.label(
+            of(self._family.read(given, None, None)[0] * self._exposure, self._exposure), name
+        )
 
     def pmf(self, count: ArrayLike) -> Any:
         """The probability of exactly `count` events; for an effect, the density of that estimate.
@@ -151,7 +160,7 @@ class Prediction:
         Args:
             count: One number, or one for each row.
         """
-        return self._units.label(self._fitted.posterior.count_pmf(self._counts(count), self._exposure), "pmf")
+        return self._probability(self._fitted.posterior.count_pmf, count, "pmf")
 
     def cdf(self, count: ArrayLike) -> Any:
         """The probability of at most `count` events; for an effect, of an estimate no greater.
@@ -159,7 +168,7 @@ class Prediction:
         Args:
             count: One number, or one for each row.
         """
-        return self._units.label(self._fitted.posterior.count_cdf(self._counts(count), self._exposure), "cdf")
+        return self._probability(self._fitted.posterior.count_cdf, count, "cdf")
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The least and greatest counts, inclusive, of each row's interval.

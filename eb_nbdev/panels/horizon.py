@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_ROWS', 'count_on', 'moments_at', 'spellings', 'spell', 'dates_after', 'periods_after', 'recent_rows',
-           'present_rows', 'horizon_rows', 'doubts']
+           'present_rows', 'has_only_sums', 'horizon_rows', 'doubts', 'with_last_mix', 'forecast_horizon']
 
 # %% ../../nbs/panels/horizon.ipynb #22e3a376
 import re
@@ -21,10 +21,14 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
 from ..covariates.design import some
-from .fitting import MOST_PERIODS, FittedPanel
+from ..fitting.fitted import Fitted
+from ..fitting.prediction import Prediction
+from .cells import Totals, overall_rate
+from .fitting import MOST_PERIODS, FittedPanel, Tell, forecast_panel, window_for
 from .periods import CYCLES, DATE_FORMATS, HOUR, Calendar, period_name
 from .rows import panel_from, places_in
 from .state_space import StateSpace
+from ..priors.posterior import shift
 
 # %% ../../nbs/panels/horizon.ipynb #cc6adb25
 def count_on(label: str, by: int, wrap: bool) -> str:
@@ -112,9 +116,7 @@ def recent_rows(fit: FittedPanel) -> tuple[pd.DataFrame, Floats]:
     if fit.frame is not None:
         panel = panel_from(fit.frame, roles, fit.calendar)
         parts.append((fit.frame[roles.needed][panel.exposure > 0], panel.time[panel.exposure > 0]))
-    if fit.known is not None and fit.model.pooled and not parts:
-        raise InputError("This fit has only the sums of a unit's rows in a period. Give the future rows")
-    if fit.known is not None and not fit.model.pooled:
+    if fit.known is not None and not (parts and fit.model.pooled):
         if isinstance(model := fit.model, StateSpace):
             traits, time, exposure = model.memory.covariates, model.memory.times, model.memory.exposure
         else:
@@ -152,8 +154,13 @@ def present_rows(fit: FittedPanel) -> tuple[pd.DataFrame, list[Notice]]:
 MOST_ROWS = 20_000_000
 
 
-def horizon_rows(fit: FittedPanel, horizon: Any) -> tuple[pd.DataFrame, list[Notice]]:
-    """The rows that a horizon stands for, unit by unit, and what was assumed in making them."""
+def has_only_sums(fit: FittedPanel) -> bool:
+    """Whether a unit had several rows in a period, and the fit no longer holds them."""
+    return fit.frame is None and fit.model.pooled
+
+
+def horizon_rows(fit: FittedPanel, horizon: Any, typical: bool = False) -> tuple[pd.DataFrame, list[Notice]]:
+    """The rows that a horizon stands for, unit by unit, and what was assumed. If `typical`, a row may stand for a sum."""
     roles, calendar = fit.roles, fit.calendar
     if (
         isinstance(horizon, bool)
@@ -166,6 +173,8 @@ def horizon_rows(fit: FittedPanel, horizon: Any) -> tuple[pd.DataFrame, list[Not
     if calendar is None or (len(fit.periods) < 2 and calendar.kind in CYCLES):
         cause = "was made without `period`" if calendar is None else "has one date, and so no step"
         raise InputError(f"A horizon counts periods, but this fit {cause}. Give the future rows instead")
+    if has_only_sums(fit) and not (typical and (fit.window or fit.history)):
+        raise InputError("This fit has only the sums of a unit's rows in a period. Give the future rows")
     present, notices = present_rows(fit)
     if (size := len(present) * horizon) > MOST_ROWS:
         raise InputError(
@@ -185,3 +194,36 @@ def horizon_rows(fit: FittedPanel, horizon: Any) -> tuple[pd.DataFrame, list[Not
 def doubts(notices: list[Notice]) -> list[Notice]:
     """The notices that deserve a warning. The others only restate what a horizon means."""
     return [each for each in notices if each.code not in ("absent", "same-exposure")]
+
+# %% ../../nbs/panels/horizon.ipynb #e8463963
+def with_last_mix(fit: FittedPanel, rows: pd.DataFrame, fitted: Fitted) -> tuple[Fitted, Floats]:
+    """From the rates of typical `rows` to those of all their units' last rows together; and the exposure of those."""
+    model, cells, family = fit.model, fit.window or fit.history, fit.roles.family
+    assert isinstance(model, StateSpace) and cells and fitted.rates and model.memory.totals is not None
+    first = rows.drop_duplicates(fit.roles.unit)
+    panel, unit = (
+        panel_from(first, fit.roles._replace(count=None), fit.calendar),
+        pd.factorize(rows[fit.roles.unit])[0],
+    )
+    last = pd.Series(cells.time).groupby(cells.unit).idxmax()[places_in(cells.names, panel.names)].to_numpy()
+    typical = window_for(model.baselines, replace(panel, time=cells.time[last]), 0)
+    offset, exposure = (cells.effect[last] - typical.effect)[unit], cells.exposure[last][unit]
+    if family.bounds[1] == 1:  # one odds ratio moves a mix of chances less than it moves their mean
+        past = Totals(*model.memory.totals[:, places_in(model.names, panel.names)[unit]])
+        mean = family.link.inverse(family.link(fitted.baseline) + offset)
+        spread = (past.squares / past.exposure - past.baseline**2) / family.noise(past.baseline) ** 2
+        squares = mean**2 + spread.clip(0) * family.noise(mean) ** 2
+        mix = Totals(0 * exposure, exposure, exposure * mean, exposure * squares)
+        posterior = overall_rate(fitted.posterior, fitted.baseline, mix, family)
+    else:
+        posterior = shift(fitted.posterior, offset, 0 * offset)
+    return replace(fitted, rates=replace(fitted.rates, posterior=posterior)), exposure
+
+
+def forecast_horizon(fit: FittedPanel, horizon: Any, tell: Tell = len) -> Prediction:
+    """The forecast of the present units, for so many periods."""
+    (rows, notices), keys = horizon_rows(fit, horizon, typical=True), [fit.roles.unit, fit.roles.period]
+    fitted, exposure, more = forecast_panel(fit, rows, tell)
+    if has_only_sums(fit):
+        (fitted, exposure), rows = with_last_mix(fit, rows, fitted), rows[keys]
+    return Prediction(fitted, exposure, rows, keys, notices + more)
