@@ -43,7 +43,8 @@ def test_a_bad_season_is_refused(season, cause):
         (dates("W", 60), 0, 0, "No season is used, as declared"),
         (dates("YE"), None, 0, "a year holds fewer than two periods. If there is a cycle, declare"),
         (pd.Series(range(60)), None, 0, "plain numbers, not dates. If there is a cycle, declare"),
-        (pd.Series([43831, 43862, 43891, 43922]), None, 0, "plain numbers"),
+        ((dates("MS") - pd.Timestamp("1899-12-30")).dt.days, None, 12, "read from the dates"),
+        (pd.Series([30_000, 35_000, 40_000, 45_000]), None, 0, "plain numbers"),
         (pd.Series(range(60)), 52.18, 52.18, "as declared"),
         (pd.Series(range(60)), 365, 0, "less than one cycle of 365, as declared"),
     ],
@@ -125,6 +126,8 @@ MONDAYS = pd.date_range("2019-01-07", periods=160, freq="7D")
                 "%d-%b-%y",
                 "%m/%d/%y",
                 "%d/%m/%Y %H:%M",
+                "%m/%d/%Y %I:%M:%S %p",
+                "%d%b%Y",
                 "%m/%Y",
                 "%b-%y",
                 "%Y %b",
@@ -181,6 +184,7 @@ def test_periods_follow_one_another(history, later):
         (["01/11/2021", "01/12/2021"], ["01/13/2021"], "%m/%d/%Y", "two ways"),
         ([2311, 2312], [2401], "%y%m", "'2311' may be the month 2023-11 .* or a plain number"),
         ([2311, 2312], [2313], "number", "two ways"),
+        ([2022.4, 2023.1], [2023.8], "number", "'2022.4' may be a quarter, to be written '2022Q4'"),
         ([1911, 1912, 2001], [2002], "%y%m", "two ways"),
         ([202411, 202412], [202413], "%G%V", "period_format=.*'202413'"),
         (["2025-W51", "2025-W52"], ["2025-W53", "2026-W01"], "CDC", "period_format=.*'2025-W53'"),
@@ -190,7 +194,22 @@ def test_periods_follow_one_another(history, later):
 def test_a_format_settles_what_is_refused_without_it(history, later, form, message):
     with pytest.raises(eb.InputError, match=message):
         steps(history, later)
-    assert steps(history, later, period_format=form) == list(range(len(history) + len(later)))
+    np.testing.assert_allclose(steps(history, later, period_format=form), range(len(history) + len(later)))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [201452, 201453, 201501, 201502],
+        ["2014-W52", "2014-W53", "2015-W01", "2015-W02"],
+        ["FY99 Q3", "FY99 Q4", "FY00 Q1", "FY00 Q2"],
+        list(pd.period_range("2020Q3", periods=4, freq="Q-MAR")),
+        [45260, 45291, 45322, 45351],
+        ["07", "08", "09", "10"],
+    ],
+)
+def test_later_periods_are_written_as_the_earlier_ones_are(labels):
+    assert calendar_of(pd.Series(labels[:2])).labels(np.array([2, 3]), labels[1]) == labels[2:]
 
 
 def test_a_thirteenth_month_is_not_taken_for_a_week():
@@ -221,7 +240,7 @@ def test_time_zones():
 
 def test_numbered_weeks_are_forecast_as_dated_ones_are():
     frame = pd.DataFrame({"area": np.arange(5).repeat(160), "week": np.tile(MONDAYS, 5)})
-    frame["cases"] = np.random.default_rng(0).poisson(20 + 10 * np.cos(frame.week.dt.dayofyear / 58))
+    frame["cases"] = np.random.default_rng(0).poisson(20 + 10 * np.cos(frame.week.dt.day_of_year / 58))
     past, means = frame.week < "2022", []
     for table in (frame, frame.assign(week=frame.week.dt.strftime("%G%V").astype(int))):
         fit = eb.fit_panel(table[past], count="cases", unit="area", period="week")

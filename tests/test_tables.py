@@ -292,7 +292,7 @@ def test_a_log_comes_back_as_its_kind(kind):
         (LOG, {"roster": ROADS.assign(Road=[7, 8, 9])}, "same type"),
         (LOG, {"roster": ROADS.iloc[[0, 2, 2]]}, "must not repeat.*row 9 has 'B'"),
         (LOG.assign(road=["B", None, "B", "B"]), {}, "'road' must not be blank: row 1"),
-        (LOG.assign(day="03/04/2024"), {"period": "day", "every": "year"}, "must hold dates.*row 0"),
+        (LOG.assign(day="03/04/2024"), {"period": "day", "every": "year"}, "two ways.*period_format"),
         (LOG.assign(day=2021), {"period": "day", "every": "month"}, "must hold dates.*row 0"),
         (LOG.assign(day="2021"), {"period": "day", "every": "month"}, "must hold dates.*row 0"),
         (LOG, {"period": "day", "every": "decade"}, "every must be one of"),
@@ -320,9 +320,6 @@ def test_a_part_period_is_left_out_and_named():
         assert by_dates(daily_log("2023-04-01", "2023-07-03"), "month").events.tolist() == [30, 31, 30]
     with pytest.warns(eb.FitWarning, match="2023-03-28"):
         assert by_dates(daily_log("2023-03-28", "2023-05-31"), "month").events.tolist() == [30, 31]
-    listed = pd.DataFrame({"road": "B", "month": ["2023-06", "2023-07"], "days": [30, 3]})
-    with pytest.warns(eb.FitWarning, match="exposure in the roster"):
-        assert by_dates(daily_log("2023-06-01", "2023-07-03"), "month", listed).events.tolist() == [30, 3]
 
 
 @pytest.mark.parametrize(

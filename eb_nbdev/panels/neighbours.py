@@ -9,6 +9,7 @@ __all__ = ['REACHES', 'FOLDS', 'BY_CHANCE', 'pairs_of', 'pairs_among', 'places_o
 # %% ../../nbs/panels/neighbours.ipynb #0ce13539
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -21,37 +22,51 @@ from ..covariates.consistency import check_array
 from ..covariates.design import all_entries
 from ..covariates.elimination import INTERCEPT, Block
 from ..covariates.evidence import Measured, Regression, regress
-from .rows import places_in
+from ..frames.frames import fold_name
+from .rows import places_in, plain_names
 
 # %% ../../nbs/panels/neighbours.ipynb #57c34b06
 def pairs_of(neighbours: Any) -> pd.DataFrame:
-    """Two columns of names, from such a frame, a list of pairs, or a libpysal graph."""
-    listed = (
-        neighbours if isinstance(neighbours, pd.DataFrame) else getattr(neighbours, "neighbors", neighbours)
-    )
+    """Two columns of names, from such a frame, a list of pairs, or libpysal's graph or adjacency list."""
+    listed = neighbours.reset_index() if isinstance(neighbours, pd.Series) else neighbours
+    if not isinstance(listed, pd.DataFrame) and hasattr(listed, "neighbors"):
+        weights = listed.weights
+        listed = {unit: compress(others, weights[unit]) for unit, others in listed.neighbors.items()}
     if isinstance(listed, dict):
         listed = [(unit, other) for unit, others in listed.items() for other in others]
     if isinstance(listed, list | np.ndarray):
         listed = pd.DataFrame(listed) if len(listed) else pd.DataFrame(columns=range(2))
+    if isinstance(listed, pd.DataFrame) and listed.shape[1] == 3 and fold_name(listed.columns[2]) == "weight":
+        listed = listed.iloc[pd.to_numeric(listed.iloc[:, 2], "coerce").to_numpy(float) != 0, :2]
     if not isinstance(listed, pd.DataFrame) or listed.shape[1] != 2:
         got = (
             f"{listed.shape[1]} columns" if isinstance(listed, pd.DataFrame) else f"a {type(listed).__name__}"
         )
         raise InputError(
-            f"neighbours must be a table of two columns of units, or a libpysal graph, but got {got}"
+            "neighbours must be a table of two columns of units, perhaps with a third called weight, "
+            f"or a libpysal graph, but got {got}"
         )
     return listed
 
 
+def _find_places(pairs: pd.DataFrame, names: pd.Index) -> Indices:
+    """The pairs as places among `names`, or -1, with shape (2, pairs)."""
+    code, listed = pd.factorize(pd.concat([pairs.iloc[:, 0], pairs.iloc[:, 1]]), use_na_sentinel=False)
+    if ((place := places_in(names, listed)) < 0).any():
+        known, others = plain_names(names), plain_names(listed)
+        place = known.get_indexer(others) if known.is_unique and others.is_unique else place
+    return np.asarray(place[code].reshape(2, len(pairs)))
+
+
 def pairs_among(neighbours: Any, units: Any) -> pd.DataFrame:
     """The pairs whose members are both among these `units`, for a fit of part of a table."""
-    pairs, names = pairs_of(neighbours), pd.Index(units).unique()
-    return pairs[(places_in(names, pairs.iloc[:, 0]) >= 0) & (places_in(names, pairs.iloc[:, 1]) >= 0)]
+    pairs = pairs_of(neighbours)
+    return pairs[(_find_places(pairs, pd.Index(units).unique()) >= 0).all(axis=0)]
 
 
 def places_of(pairs: pd.DataFrame, names: pd.Index) -> Indices:
     """The pairs as places among `names`, with shape (2, pairs)."""
-    places = np.array([places_in(names, pairs.iloc[:, side]) for side in (0, 1)])
+    places = _find_places(pairs, names)
     if (unknown := places.min(axis=0) < 0).any():
         rule = "Every neighbour must be one of the units; give an area without data a row with no exposure"
         both = pairs.to_numpy(object)

@@ -8,6 +8,8 @@ __all__ = ['MOST_ROWS', 'tally_events', 'count_events']
 # %% ../../nbs/tables/events.ipynb #5f460c1f
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
@@ -17,26 +19,39 @@ from ..base.checks import Indices
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice, warn
 from ..frames.frames import as_list, as_pandas, beside, column, fold_name, library_of, like, rows_at
-from ..panels.periods import calendar_of
+from ..panels.labels import check_format, find_format, label_of, moment_of, period_name
+from ..panels.periods import CYCLES, calendar_of
 
 # %% ../../nbs/tables/events.ipynb #8273dd0c
 _CALENDAR = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
-_DIGITS = {"year": 4, "quarter": 6, "month": 6, "week": 8, "day": 8}  # a bare year does not say which month
+_DAYS = {"quarter": 92, "month": 31, "week": 7, "day": 1}  # at most
+_SAMPLE = 2000  # labels, which settle the format of them all
 
 
-def _read_days(values: pd.Series, every: str) -> pd.Series:
-    if every not in _CALENDAR:
-        raise InputError(f"every must be one of {', '.join(_CALENDAR)}, but is {every!r}")
-    days = values
-    if values.dtype.kind != "M":
-        # The date without its time.
-        text = values.astype(str).str.strip().str.replace(r"[T ].*|\.0$", "", regex=True)
-        days = pd.to_datetime(
-            text.where(text.str.count(r"\d") >= _DIGITS[every]), format="ISO8601", errors="coerce"
+def _parse_times(values: pd.Series, every: str, form: str | None) -> pd.Series:
+    """Labels as times, to the hour. NaT for what is no date, or is too coarse, as a month is for weeks."""
+    if values.dtype.kind == "O":  # which leaves few different labels
+        values = values.astype(str).str.replace(r":\d\d(\.\d+)?", ":00", regex=True)
+    code, distinct = pd.factorize(values)
+    years = every == "year" and all(len(period_name(each)) == 4 for each in distinct)
+    labels = [f"{period_name(each)}-01-01" for each in distinct] if years else list(distinct)
+    if labels and not (form and moment_of(labels[0], form)):
+        form = find_format(labels[:: 1 + len(labels) // _SAMPLE]) or (
+            "Excel" if moment_of(labels[0], "Excel") else None
         )
+    moments = [(moment := moment_of(each, form)) and moment.replace(tzinfo=None) for each in labels]
+    if every in _DAYS and labels and (first := moments[0]):
+        next_one = label_of(first + timedelta(_DAYS[every]), labels[0], form)
+        moments[0] = None if moment_of(next_one, form) == moment_of(labels[0], form) else first
+    return pd.Series(np.array(moments, "M8[us]")[code], values.index)
+
+
+def _read_times(values: pd.Series, every: str, form: str | None) -> pd.Series:
+    """Each row's hour, on its own zone's clock."""
+    times = values if values.dtype.kind == "M" else _parse_times(values, every, form)
     rule = f"The column {values.name!r} must hold dates, such as 2024-03-31"
-    reject_rows(days.isna().to_numpy(), values.to_numpy(), rule, values.index)
-    return pd.Series(pd.DatetimeIndex(days).tz_localize(None).normalize(), values.index)
+    reject_rows(times.isna().to_numpy(), values.to_numpy(), rule, values.index)
+    return pd.Series(pd.DatetimeIndex(times).tz_localize(None).floor("h"), values.index)
 
 
 def _find_shift(days: pd.Series, every: str) -> tuple[int, int]:
@@ -44,7 +59,9 @@ def _find_shift(days: pd.Series, every: str) -> tuple[int, int]:
     if every == "week":
         shifts = {(0, day) for day in days.dt.weekday.unique()}
     else:
-        starts = pd.DatetimeIndex(days.unique()) + pd.Timedelta(days=int(days.dt.is_month_end.all()))
+        starts = pd.DatetimeIndex(days.unique()).normalize() + pd.Timedelta(
+            days=int(days.dt.is_month_end.all())
+        )
         first = starts.to_period(_CALENDAR[every]).start_time
         shifts = set(zip(starts.month - first.month, starts.day - first.day, strict=True))
     months, extra = shifts.pop() if len(shifts) == 1 else (0, 0)
@@ -62,27 +79,38 @@ def _show_periods(periods: Any, every: str | None) -> Any:
     return periods if every is None else periods.dt.year if every == "year" else periods.dt.start_time
 
 # %% ../../nbs/tables/events.ipynb #f47c3672
-def _find_part_periods(days: pd.Series, every: str, shift: tuple[int, int]) -> dict[pd.Period, pd.Timestamp]:
-    """The first and the last period, if the log covers only part of them, with the day on which it starts or ends."""
-    active = pd.Series(days.unique()).sort_values(ignore_index=True)
-    if len(active) < 2 or (periods := _group_days(active, every, shift)).nunique() < 2:
-        return {}
-    longest, share = active.diff().max().days - 1, len(active) / ((active.max() - active.min()).days + 1)
-    found = {}
-    for at, step in ((0, -1), (-1, 1)):
-        day, period = active.iloc[at], periods.iloc[at]
-        beyond = pd.Series(day + pd.to_timedelta(step * np.arange(1, 367), "D"))
-        quiet, length = (
-            (_group_days(beyond, every, shift) == period).sum(),
-            (period.end_time - period.start_time).days + 1,
-        )
-        if quiet > max(longest, length / 20) and (1 - share) ** quiet < 0.01:
-            found[period] = day
+def _find_part_periods(
+    times: pd.Series, listed: pd.Series, every: str, shift: tuple[int, int]
+) -> list[tuple[pd.Timestamp, pd.Series]]:
+    """Where the log starts or ends too soon, and the share that it covers of its own or the `listed` periods there."""
+    active = pd.Series(times.unique()).sort_values(ignore_index=True)
+    if len(active) < 2 or len(own := _group_days(active, every, shift).unique()) < 2:
+        return []
+    periods = pd.PeriodIndex(own).union(pd.PeriodIndex(listed[~listed.between(own[0], own[-1])].unique()))
+    days = pd.Series(pd.date_range(periods[0].start_time, periods[-1].end_time + pd.Timedelta(days=366)))
+    days = days[_group_days(days, every, shift).isin(periods)].to_numpy()
+    hours = np.unique(active.dt.hour).astype("m8[h]")
+    ticks = pd.Series(np.add.outer(days, hours).ravel())
+    at, found = ticks.searchsorted(active), []
+    share, silences = len(at) / (at[-1] - at[0] + 1), np.diff(at) - 1
+    for end, beyond in ((0, ticks.index < at[0]), (-1, ticks.index > at[-1])):
+        covered = pd.Series(~beyond).groupby(_group_days(ticks, every, shift)).mean()
+        quiet, part = beyond.sum(), covered[covered < 0.95]
+        if len(part) and (1 - share) ** quiet < 0.01 and (silences >= quiet).sum() <= len(own) // 20:
+            found.append((active.iloc[end], part))
     return found
+
+
+def _is_exposed_in_part(roster: pd.DataFrame, periods: pd.Series, covered: pd.Series) -> bool:
+    """Whether some column of a roster, as a true exposure would, shrinks in the periods that are `covered` in part."""
+    sums = roster.apply(pd.to_numeric, errors="coerce").astype(float).groupby(periods.array).sum()
+    usual = sums.drop(covered.index, errors="ignore").median()
+    shares = (sums.reindex(covered.index, fill_value=0) / usual).sub(covered, axis=0)
+    return bool(shares.abs().lt((1 - covered) / 4, axis=0).all().any())
 
 # %% ../../nbs/tables/events.ipynb #b95ba918
 def _keys(
-    frame: pd.DataFrame, units: list[str], period: str | None, every: str | None, whose: str
+    frame: pd.DataFrame, units: list[str], period: str | None, every: str | None, form: str | None, whose: str
 ) -> pd.DataFrame:
     """The columns that identify each row, numbered from 0, with the period last."""
     keys = [column(frame, name) for name in (*units, *as_list(period))]
@@ -91,41 +119,37 @@ def _keys(
             key.isna().to_numpy(), key.to_numpy(), f"In {whose}, {key.name!r} must not be blank", frame.index
         )
     if every is not None and period is not None:
-        keys[-1] = _read_days(keys[-1], every)
+        keys[-1] = _read_times(keys[-1], every, form)
     return pd.DataFrame({at: key.array for at, key in enumerate(keys)}, frame.index)
 
 # %% ../../nbs/tables/events.ipynb #8cef4e88
 MOST_ROWS = 50_000_000  # of units times periods; more is usually a timestamp taken for a period
 
 
-def _fill_periods(periods: pd.Series) -> pd.Index:
+def _fill_periods(periods: pd.Series, form: str | None) -> pd.Index:
     """A log's own periods in order, with those between them that had no event."""
     known = pd.Index(periods.unique()).sort_values()
     if getattr(known.dtype, "ordered", False):
         return pd.CategoricalIndex(known.categories[known.codes[0] : known.codes[-1] + 1], dtype=known.dtype)
+    known = known.astype(known.categories.dtype) if isinstance(known, pd.CategoricalIndex) else known
     with suppress(InputError):
-        if (
-            calendar_of(pd.Series(known)).kind == "number"
-            and not ((numbers := pd.to_numeric(known)) % 1).any()
-        ):
-            whole = np.sort(numbers.astype(np.int64))
-            step = np.gcd.reduce(np.diff(whole)) if len(whole) > 2 else 1
-            if (whole[-1] - whole[0]) // step < 10 * len(whole):  # or else they are codes, or timestamps
-                quiet = pd.Index(np.setdiff1d(np.arange(whole[0], whole[-1], step), whole))
-                quiet = (
-                    quiet.astype(str).str.zfill(known.str.len().min()) if isinstance(known[0], str) else quiet
-                )
-                return known.append(quiet.astype(known.dtype))[np.argsort([*numbers, *quiet.astype(int)])]
+        calendar = replace(calendar_of(pd.Series(known), period_format=form), step=1)
+        if not ((times := calendar.times(pd.Series(known))) % 1).any() and calendar.zone is None:
+            step = np.gcd.reduce(times.astype(np.int64)) if len(times) > 2 or calendar.kind in CYCLES else 1
+            if 0 < times.max() < 10 * len(times) * step:  # or else they are codes, or timestamps
+                quiet = np.setdiff1d(np.arange(0, times.max(), step), times)
+                labels = pd.Index(calendar.labels(quiet, known[times.argmin()]), known.dtype)
+                return known.append(labels)[np.argsort([*times, *quiet])]
     return known
 
 
-def _cross(units: int, periods: pd.Series, every: str | None) -> tuple[Indices, Any]:
+def _cross(units: int, periods: pd.Series, every: str | None, form: str | None) -> tuple[Indices, Any]:
     """Every unit in every period: the unit's position, and the period."""
     if not len(periods):
         raise InputError(
             "There are no events, so the periods are unknown. Give the roster a row for each of them"
         )
-    known = _fill_periods(periods) if every is None else pd.period_range(periods.min(), periods.max())
+    known = _fill_periods(periods, form) if every is None else pd.period_range(periods.min(), periods.max())
     if units * len(known) > MOST_ROWS:
         raise InputError(
             f"{units:,} units in {len(known):,} periods make over {MOST_ROWS:,} rows. "
@@ -146,48 +170,25 @@ def _tally(keys: pd.DataFrame, slots: pd.DataFrame) -> Indices:
     _reject_keys(slot < 0, keys, "Every event must match a row of the roster, with keys of the same type")
     return np.bincount(slot, minlength=len(slots))
 
-# %% ../../nbs/tables/events.ipynb #8e1340df
-def _count_into(
-    keys: pd.DataFrame,
-    roster: pd.DataFrame,
-    units: list[str],
-    period: str | None,
-    every: str | None,
-    name: str,
-) -> tuple[pd.DataFrame, int, list[Notice]]:
-    """The roster, with a row for each period if it has none, and the counts; the events left out, and why."""
-    labels, parts = {fold_name(label) for label in roster.columns}, {}
-    own = next((each for each in (every, period) if each is not None and fold_name(each) in labels), None)
-    slots, table, last, events = _keys(roster, units, own, every, "the roster"), roster, len(units), len(keys)
-    if every is not None:
-        shift = (0, 0) if own is None else _find_shift(slots[last], every)
-        parts = _find_part_periods(keys[last], every, shift)
-        for each in [keys] if own is None else [keys, slots]:
-            each[last] = _group_days(each[last], every, shift)
-    _reject_keys(slots.duplicated().to_numpy(), slots, "The roster must not repeat a row's key")
-    if period is not None and own is None:
-        rows, periods = _cross(len(roster), keys[last], every)
-        slots, table = (each.iloc[rows].reset_index(drop=True) for each in (slots, roster))
-        slots[last] = periods
-        table[every or period] = _show_periods(slots[last], every)
-    if fold_name(name) in map(fold_name, table.columns):
-        raise InputError(f"There is already a column called {name!r}. Choose another name for the counts")
-    table, outcome = (
-        table.assign(**{name: _tally(keys, slots)}),
-        "Its exposure in the roster should be that of the part",
-    )
-    if parts and own is None and not (partial := slots[last].isin(parts).to_numpy()).all():
-        table, outcome = (
-            table[~partial].reset_index(drop=True),
-            "It is left out. To keep it, list the periods in the roster",
-        )
-    texts = (
-        f"The log covers only part of the {every} that holds {day:%Y-%m-%d}. {outcome}"
-        for day in parts.values()
-    )
-    return table, events - int(table[name].sum()), [Notice("part-period", text) for text in texts]
-
 # %% ../../nbs/tables/events.ipynb #ec9341db
+def _own_roster(keys: pd.DataFrame, units: list[str]) -> tuple[pd.DataFrame, list[Notice]]:
+    advice = "Give a roster of all the units" + ", or fit with truncate=(1, None)" * (
+        keys.shape[1] == len(units)
+    )
+    text = f"Units that had no event are not in the log, so rates will be too high. {advice}"
+    roster = keys.iloc[:, : len(units)].drop_duplicates(ignore_index=True).set_axis(units, axis=1)
+    return roster, [Notice("no-roster", text)]
+
+
+def _about_part(time: pd.Timestamp, covered: pd.Series, every: str, left_out: bool) -> Notice:
+    when = period_name(time)
+    part = [f"only part of the {every} that holds {when}"] * bool(covered.any())
+    beyond = [f"nothing of the roster's time beyond {when}"] * (not covered.all())
+    text = f"The log covers {', and '.join(part + beyond)}"
+    outcome = "It is left out. To keep it, give" if left_out else "Give"
+    return Notice("part-period", f"{text}. {outcome} its true exposure in the roster")
+
+
 def tally_events(
     events: pd.DataFrame,
     roster: pd.DataFrame | None,
@@ -195,26 +196,42 @@ def tally_events(
     period: str | None,
     every: str | None,
     name: str,
+    period_format: str | None = None,
 ) -> tuple[pd.DataFrame, int, list[Notice]]:
     """`count_events` for pandas frames, with the number of events that it left out, and its notices."""
     if not units:
         raise InputError("Name the column that says whose each event is")
     if every is not None and period is None:
         raise InputError("every needs `period`, the column of dates")
-    keys, notices = _keys(events, units, period, every, "the events"), []
-    if roster is None:
-        roster = keys.iloc[:, : len(units)].drop_duplicates(ignore_index=True).set_axis(units, axis=1)
-        advice = "Give a roster of all the units" + (
-            ", or fit with truncate=(1, None)" if period is None else ""
-        )
-        notices = [
-            Notice(
-                "no-roster",
-                f"Units that had no event are not in the log, so rates will be too high. {advice}",
-            )
-        ]
-    table, left_out, more = _count_into(keys, roster, units, period, every, name)
-    return table, left_out, notices + more
+    if every not in (None, *_CALENDAR):
+        raise InputError(f"every must be one of {', '.join(_CALENDAR)}, but is {every!r}")
+    check_format(period_format)
+    keys, last, parts = _keys(events, units, period, every, period_format, "the events"), len(units), []
+    table, notices = _own_roster(keys, units) if roster is None else (roster, [])
+    labels = {fold_name(label) for label in table.columns}
+    own = next((each for each in (every, period) if each is not None and fold_name(each) in labels), None)
+    slots = _keys(table, units, own, every, period_format, "the roster")
+    if every is not None:
+        times, shift = keys[last], (0, 0) if own is None else _find_shift(slots[last], every)
+        for each in [keys] if own is None else [keys, slots]:
+            each[last] = _group_days(each[last], every, shift)
+        parts = _find_part_periods(times, (keys if own is None else slots)[last], every, shift)
+    _reject_keys(slots.duplicated().to_numpy(), slots, "The roster must not repeat a row's key")
+    if period is not None and own is None:
+        rows, periods = _cross(len(table), keys[last], every, period_format)
+        slots, table = (each.iloc[rows].reset_index(drop=True) for each in (slots, table))
+        slots[last] = periods
+        table[every or period] = _show_periods(slots[last], every)
+    if fold_name(name) in map(fold_name, table.columns):
+        raise InputError(f"There is already a column called {name!r}. Choose another name for the counts")
+    table = table.assign(**{name: _tally(keys, slots)})
+    parts = [each for each in parts if own is None or not _is_exposed_in_part(roster, slots[last], each[1])]
+    if parts:
+        whole = ~slots[last].isin([each for _, covered in parts for each in covered.index]).to_numpy()
+        left_out = bool(table[name][whole].any())  # unless nothing would be left
+        table = table[whole].reset_index(drop=True) if left_out else table
+        notices += [_about_part(time, covered, str(every), left_out) for time, covered in parts]
+    return table, len(keys) - int(table[name].sum()), notices
 
 # %% ../../nbs/tables/events.ipynb #3054c3d0
 _ROW = "eb_nbdev row"
@@ -228,6 +245,7 @@ def count_events(
     every: str | None = None,
     roster: Any = None,
     name: str = "events",
+    period_format: str | None = None,
 ) -> Any:
     """Count a log's events by unit and period, keeping the units and periods that had none.
 
@@ -237,12 +255,14 @@ def count_events(
         period: The column of each event's period, or with `every` of its date. Without it each unit has one count.
         every: `"year"`, `"quarter"`, `"month"`, `"week"` or `"day"`: the periods that dates are grouped into. The
             result's column of periods has this name, and holds the year or the period's first day. A first or last
-            period that the log covers only in part is left out, with a warning, unless the roster lists it.
+            period that the log covers only in part is left out, with a warning, unless the roster gives it its true
+            exposure. So are the roster's periods before the log starts and after it ends.
         roster: A table of all the units, whose other columns (exposures, traits) are carried along. If it has a column
             named as `every` or `period`, it has a row for each unit and period, which starts on that date; if not, its
             rows are repeated for each period.
             Without it, units that had no event are absent, and a warning says so.
         name: The name of the column of counts.
+        period_format: How to read dates that could be read in two ways, as for `fit_panel`.
 
     Returns:
         The roster's rows and columns, in order, and then the counts, as the kind of table that `events` is.
@@ -257,7 +277,7 @@ def count_events(
         known is not None and native
     ):  # its own rows are taken again below, since pandas lacks some of their types
         known = known.assign(**{_ROW: np.arange(len(known))})
-    table, _, notices = tally_events(log, known, units, period, every, name)
+    table, _, notices = tally_events(log, known, units, period, every, name, period_format)
     warn(notices)
     if known is not None and native:
         return beside(rows_at(roster, table[_ROW].to_numpy()), table.drop(columns=known.columns), "")
