@@ -19,7 +19,9 @@ def serial(times):
     return (times - pd.Timestamp("1899-12-30")) / pd.Timedelta(days=1)
 
 
-@pytest.mark.parametrize("form", [None, "%Y-%m-%dT%H:%M:%S+02:00", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "Excel"])
+@pytest.mark.parametrize(
+    "form", [None, "%Y-%m-%dT%H:%M:%S+02:00", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "Excel"]
+)
 def test_a_part_day_is_left_out_and_named(form):
     times = pd.date_range("2024-03-10 00:10", "2024-03-14 13:10", freq="30min")
     written = times if form is None else serial(times) if form == "Excel" else times.strftime(form)
@@ -42,7 +44,9 @@ def test_nights_weekends_and_holidays_neither_make_nor_hide_a_part_day(seed):
 
 @pytest.mark.parametrize("last", ["2023-06-30", "2023-07-03"])
 def test_a_roster_s_months_after_the_log_are_no_collapse(last):
-    roster = pd.DataFrame({"road": "B", "month": pd.date_range("2023-04", "2023-12", freq="MS"), "traffic": 900})
+    roster = pd.DataFrame(
+        {"road": "B", "month": pd.date_range("2023-04", "2023-12", freq="MS"), "traffic": 900}
+    )
     with pytest.warns(eb.FitWarning, match=f"nothing of the roster's time beyond {last}. It is left out"):
         assert counted(pd.date_range("2023-04-01", last), "month", roster).events.tolist() == [30, 31, 30]
 
@@ -65,7 +69,12 @@ def test_dates_that_read_two_ways_need_a_format():
 
 
 @pytest.mark.parametrize(
-    "periods", [["2022Q4", "2023Q1", "2023Q2", "2023Q3"], ["week 8", "week 9", "week 10", "week 11"], [202151, 202152, 202201, 202202]]
+    "periods",
+    [
+        ["2022Q4", "2023Q1", "2023Q2", "2023Q3"],
+        ["week 8", "week 9", "week 10", "week 11"],
+        [202151, 202152, 202201, 202202],
+    ],
 )
 def test_a_labelled_period_with_no_event_is_kept(periods):
     table = counted([periods[at] for at in (3, 0, 1, 3)], None)

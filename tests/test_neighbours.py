@@ -19,16 +19,25 @@ def links(neighbours, names=CODES):
 @pytest.mark.parametrize("form", ["weights", "graph", "adjlist", "adjacency"])
 def test_a_weight_of_zero_is_no_link(form):
     a, b, c, island = CODES
-    weights = libpysal.weights.W({a: [b, c], b: [a, c], c: [a, b], island: []}, {a: [1, 0], b: [1, 2], c: [0, 2], island: []})
+    weights = libpysal.weights.W(
+        {a: [b, c], b: [a, c], c: [a, b], island: []}, {a: [1, 0], b: [1, 2], c: [0, 2], island: []}
+    )
     graph = libpysal.graph.Graph.from_W(weights)
-    forms = {"weights": weights, "graph": graph, "adjlist": graph.adjacency.reset_index(), "adjacency": graph.adjacency}
+    forms = {
+        "weights": weights,
+        "graph": graph,
+        "adjlist": graph.adjacency.reset_index(),
+        "adjacency": graph.adjacency,
+    }
     assert links(forms[form]) == {frozenset([0, 1]), frozenset([1, 2])}
 
 
 @pytest.mark.parametrize("names", [CODES, CODES.astype(int)])
 @pytest.mark.parametrize("zero", ["", "0"])
 def test_ids_from_a_gal_file_match_codes_with_or_without_zeros(tmp_path, names, zero):
-    (path := tmp_path / "map.gal").write_text(f"3\n{zero}1001 1\n12007\n{zero}1003 0\n\n12007 1\n{zero}1001\n")
+    (path := tmp_path / "map.gal").write_text(
+        f"3\n{zero}1001 1\n12007\n{zero}1003 0\n\n12007 1\n{zero}1001\n"
+    )
     graph = libpysal.graph.read_gal(str(path))
     assert links(graph, names) == links(pairs_among(graph, names), names) == {frozenset([0, 3])}
 
@@ -41,7 +50,9 @@ def test_zeros_that_tell_units_apart_are_not_overlooked():
 
 def test_an_adjacency_list_gives_the_fit_of_its_links():
     lattice = libpysal.weights.lat2W(8, 8).to_adjlist(drop_islands=True)
-    listed = pd.concat([lattice, pd.DataFrame({"focal": range(32), "neighbor": range(63, 31, -1), "weight": 0.0})])
+    listed = pd.concat(
+        [lattice, pd.DataFrame({"focal": range(32), "neighbor": range(63, 31, -1), "weight": 0.0})]
+    )
     cases = np.random.default_rng(0).poisson(np.exp(np.arange(64) // 8 / 2))
     areas = pd.DataFrame({"code": [f"{at:03}" for at in range(64)], "cases": cases})
     plain, mapped, expected = (

@@ -14,6 +14,7 @@ import os
 import re
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -61,30 +62,29 @@ def unpacked(file: BinaryIO) -> bytes:
 
 # %% ../../nbs/files/text.ipynb #af79936e
 _UNFLAGGED = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_valid_texts = partial(from_bytes, cp_isolation=_UNFLAGGED, threshold=np.inf, preemptive_behaviour=False)
 _NAME_IT = "name its encoding with --encoding, such as cp1250, cp1251, utf_16_le or shift_jis"
+
+
+def _is_assumed(decoded: Any) -> bool:
+    return getattr(decoded, "encoding", None) == "cp1252"
 
 
 def decode_text(data: bytes, encoding: str | None = None) -> tuple[str, list[Notice]]:
     """The text of a file, and a notice if its encoding was assumed."""
-    valid: Any = (
-        []
-        if encoding
-        else from_bytes(data, cp_isolation=_UNFLAGGED, threshold=np.inf, preemptive_behaviour=False)
-    )
-    chosen = encoding or min((match.encoding for match in valid), key="cp1252".__eq__, default="utf_8")
     try:
-        text = data.decode(chosen).lstrip("\ufeff").rstrip("\x1a\0")
+        decoded = data.decode(encoding) if encoding else min(_valid_texts(data), key=_is_assumed)
+        if "\0" in (text := str(decoded).lstrip("\ufeff").rstrip("\x1a\0")) or data.startswith(WORKBOOK):
+            raise UnicodeError
     except LookupError:
         raise InputError(f"There is no text encoding called {encoding!r}") from None
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text or data.startswith(WORKBOOK):
-        problem = f"The file is damaged, or is not CSV, TSV, xlsx or Parquet, or is not {chosen} text"
-        raise InputError(f"{problem}. If it is an archive, unpack it; if it is text, {_NAME_IT}")
-    assumed = Notice(
-        "encoding", f"The file was assumed to be Windows-1252. If its accents look wrong, {_NAME_IT}"
-    )
-    return text, [assumed] * (encoding is None and chosen == "cp1252")
+    except ValueError:
+        problem = (
+            f"The file is damaged, or is not CSV, TSV, xlsx or Parquet, or is not {encoding or 'UTF-8'} text"
+        )
+        raise InputError(f"{problem}. If it is an archive, unpack it; if it is text, {_NAME_IT}") from None
+    assumed = f"The file was assumed to be Windows-1252. If its accents look wrong, {_NAME_IT}"
+    return text, [Notice("encoding", assumed)] * _is_assumed(decoded)
 
 # %% ../../nbs/files/text.ipynb #fd199eeb
 def read_lines(path: str | os.PathLike[str]) -> list[str]:

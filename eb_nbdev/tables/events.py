@@ -57,7 +57,7 @@ def _read_times(values: pd.Series, every: str, form: str | None) -> pd.Series:
 def _find_shift(days: pd.Series, every: str) -> tuple[int, int]:
     """The months and days by which a roster's periods start after the calendar's, if they all agree."""
     if every == "week":
-        shifts = {(0, day) for day in days.dt.weekday.unique()}
+        shifts = {(0, day) for day in days.dt.day_of_week.unique()}
     else:
         starts = pd.DatetimeIndex(days.unique()).normalize() + pd.Timedelta(
             days=int(days.dt.is_month_end.all())
@@ -79,6 +79,9 @@ def _show_periods(periods: Any, every: str | None) -> Any:
     return periods if every is None else periods.dt.year if every == "year" else periods.dt.start_time
 
 # %% ../../nbs/tables/events.ipynb #f47c3672
+_ROW = "eb_nbdev row"  # the column that numbers the rows of a roster from polars or Arrow
+
+
 def _find_part_periods(
     times: pd.Series, listed: pd.Series, every: str, shift: tuple[int, int]
 ) -> list[tuple[pd.Timestamp, pd.Series]]:
@@ -103,10 +106,11 @@ def _find_part_periods(
 
 def _is_exposed_in_part(roster: pd.DataFrame, periods: pd.Series, covered: pd.Series) -> bool:
     """Whether some column of a roster, as a true exposure would, shrinks in the periods that are `covered` in part."""
-    sums = roster.apply(pd.to_numeric, errors="coerce").astype(float).groupby(periods.array).sum()
+    numbers = roster.drop(columns=_ROW, errors="ignore").apply(pd.to_numeric, errors="coerce").astype(float)
+    sums = numbers.groupby(periods.array).sum()
     usual = sums.drop(covered.index, errors="ignore").median()
     shares = (sums.reindex(covered.index, fill_value=0) / usual).sub(covered, axis=0)
-    return bool(shares.abs().lt((1 - covered) / 4, axis=0).all().any())
+    return bool(shares.abs().lt((1 - covered) / 8, axis=0).all().any())
 
 # %% ../../nbs/tables/events.ipynb #b95ba918
 def _keys(
@@ -234,9 +238,6 @@ def tally_events(
     return table, len(keys) - int(table[name].sum()), notices
 
 # %% ../../nbs/tables/events.ipynb #3054c3d0
-_ROW = "eb_nbdev row"
-
-
 def count_events(
     events: Any,
     *,
