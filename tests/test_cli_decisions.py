@@ -132,7 +132,7 @@ def test_trials_that_are_headed_by_a_number(cli):
     [
         ("estimate --by-unit", ["area", "eb_observed"]),
         ("forecast --horizon 1 --totals week", ["week", "eb_predicted"]),
-        ("alerts", ["cases", "area", "people", "week", "eb_expected"]),
+        ("alerts", ["area", "week", "cases", "people", "eb_expected"]),
     ],
 )
 def test_every_table_takes_a_prefix(cli, weeks, command, names):
@@ -152,3 +152,23 @@ def test_a_new_unit_without_an_exposure_gets_no_forecast(cli, weeks):
     flags = "--count cases --exposure people --missing keep --quantile 0.9 --sample 2"
     results = cli(f"forecast history.csv future.csv {flags}").table.loc[:, "predicted":]
     assert results.shape == (2, 6) and (results.loc[0] != "").all() and (results.loc[1] == "").all()
+
+
+def test_codes_of_digits_sort_as_numbers(cli, weeks):
+    weeks.assign(area=weeks.area.astype(int)).to_csv("plain.csv", index=False)
+    assert cli(f"estimate plain.csv {PANEL} --by-unit").table.area.tolist() == list(map(str, range(12)))
+
+
+@pytest.mark.parametrize(
+    ("command", "flags"),
+    [
+        (f"alerts history.csv {PANEL}", "--truncate 1"),
+        (f"alerts history.csv {PANEL}", "--log-exposure"),
+        (f"forecast history.csv {PANEL} --horizon 1", "--method robbins"),
+        ("compare history.csv --count cases", "--censor 900"),
+        ("bonus-malus history.csv --count cases", "--trials 900"),
+    ],
+)
+def test_the_help_does_not_offer_what_is_refused(cli, weeks, command, flags):
+    assert flags.removeprefix("--method ").split()[0] not in cli(f"{command.split()[0]} --help").out
+    assert cli(f"{command} {flags}").status

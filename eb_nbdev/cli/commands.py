@@ -23,7 +23,6 @@ from eb_nbdev.cli.inputs import (
     check_outputs,
     kinds_of,
     load_saved,
-    network_in,
     read_data,
     read_source,
     reading_of,
@@ -33,6 +32,7 @@ from eb_nbdev.cli.inputs import (
     typed,
     with_prefix,
 )
+from ..estimators.methods import network_in
 from ..files.cells import labels_of, restated
 from ..files.fits import save_for_reuse
 from ..files.limits import account
@@ -328,8 +328,8 @@ def compare(args: Namespace) -> None:
 
     check_outputs(args)
     spec, methods = spec_of(args), args.methods
-    if args.checkpoint:
-        methods = [*(methods or ["auto"]), *map(network_in, args.checkpoint)]
+    if args.networks:
+        methods = [*(methods or ["auto"]), *map(network_in, args.networks)]
     trial = {name: getattr(args, name) for name in ("future", "future_exposure", "folds", "seed")}
     scores = compare_frame(read_data(args, spec).frame, spec, methods=methods, **trial)
     if args.output is not None:

@@ -58,7 +58,12 @@ def _group(parser: Parser, title: str) -> Callable[..., None]:
 # %% ../../nbs/cli/flags.ipynb #3cc17217
 def _columns(parser: Parser) -> None:
     add = _group(parser, "columns (by name in any case, or by position as '#3')")
-    add("--count COL", "the number of events; a range such as <5 will do", dest="counts", action="append")
+    add(
+        "--count COL",
+        "the number of events; with one row a unit, a range such as <5 will do",
+        dest="counts",
+        action="append",
+    )
     add("--exposure COL", "the time, population or opportunities behind it")
     add(
         "--trials COL|N",
@@ -67,11 +72,11 @@ def _columns(parser: Parser) -> None:
     )
     add("--estimate COL", "in place of a count: an estimated effect")
     add("--se COL", "and its standard error")
-    add("--frequency COL", "how many units each row stands for")
+
     add("--by COL...", "fit a separate prior to each group")
     add("--covariates COL...", "shrink towards the rate that these predict")
     add("--categories COL...", "covariates that are codes, not numbers")
-    add("--log-exposure", "use log exposure as a covariate")
+
     add(
         "--missing error|keep",
         "keep: give incomplete rows empty results",
@@ -81,8 +86,22 @@ def _columns(parser: Parser) -> None:
     add("--fit-totals", "fit even the rows that look like totals")
 
 
+def _single(parser: Parser) -> Callable[..., None]:
+    add = _group(parser, "only with one row a unit")
+    add("--frequency COL", "how many units each row stands for")
+    add("--df COL|N", "the degrees of freedom of a standard error that was estimated", type=_number_or_name)
+    add("--log-exposure", "use log exposure as a covariate")
+    return add
+
+
+def _incomplete(parser: Parser) -> None:
+    add = _single(parser)
+    add("--truncate LOW[:HIGH]", "only these counts are listed; 1 if zeros are not", type=_ends)
+    add("--censor K", "a count of K means K or more", type=_natural)
+
+
 def _panel(parser: Parser) -> None:
-    add = _group(parser, "several rows a unit")
+    add = _group(parser, "with several rows a unit")
     add("--unit COL", "whose each row is")
     add("--period COL", "when: a number, a date or a label like 2023Q1; or two columns, as year+week")
     add("--season N", "periods in a cycle, or 0 for none (default: read from dates)", type=float)
@@ -107,10 +126,9 @@ _METHODS = "auto, npmle, conjugate, gamma, beta, normal, mle, robbins, erm, mini
 def _model(parser: Parser) -> None:
     add = _group(parser, "the fit")
     add("--method M", f"{_METHODS} (default: auto)", default="auto")
-    add("--checkpoint FILE", "use a network that you trained yourself")
-    add("--truncate LOW[:HIGH]", "only these counts are listed; 1 if zeros are not", type=_ends)
-    add("--censor K", "a count of K means K or more", type=_natural)
-    add("--reuse FIT.json", "apply a saved fit; without --count, to new units")
+    add("--checkpoint FILE", "use a network that you trained yourself; with --period, a panel transformer")
+
+    add("--reuse FIT.json", "apply a saved fit, or update a panel's with FILE; without --count, to new units")
     add("--level P", "the probability of each interval (default: 0.9)", type=float, default=0.9)
 
 # %% ../../nbs/cli/flags.ipynb #b24bb04c
@@ -187,7 +205,7 @@ def _alerts(parser: Parser) -> None:
 def _compare(parser: Parser) -> None:
     add = _group(parser, "the methods")
     add("--methods M...", f"any of {_METHODS}")
-    add("--checkpoint FILE...", "also networks that you trained yourself")
+    add("--checkpoint FILE...", "also networks that you trained yourself", dest="networks")
     add("--folds K", "for the thinning (default: 5)", type=_natural, default=5)
     add("-o/--output OUT", "write the scores as a table; - to print CSV")
 
@@ -229,16 +247,16 @@ def _bonus_malus(parser: Parser) -> None:
 
 # %% ../../nbs/cli/flags.ipynb #3a4934f7
 _DATA = "FILE --count COL [--exposure COL | --trials COL]"
-_COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], None]]]] = {
+_COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], object]]]] = {
     "estimate": (
         "Add a rate and its interval to each row.",
         _DATA,
-        [_columns, _panel, _model, _questions, _estimate],
+        [_columns, _incomplete, _panel, _model, _questions, _estimate],
     ),
     "forecast": (
         "Forecast future rows' counts, from a history or a saved fit.",
         "FILE (FUTURE | --horizon N) [--count COL --unit COL --period COL]",
-        [_columns, _panel, _model, _forecast],
+        [_columns, _panel, _model, _forecast, _incomplete],
     ),
     "alerts": (
         "Flag the latest counts that are more than their forecasts allow.",
@@ -248,19 +266,49 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], None]]]] = {
     "report": (
         "Write one self-contained web page of findings.",
         _DATA,
-        [_columns, _panel, _model, _questions, _trial, _report],
+        [_columns, _incomplete, _panel, _model, _questions, _trial, _report],
     ),
-    "compare": ("Score the methods on these counts.", _DATA, [_columns, _trial, _compare]),
+    "compare": ("Score the methods on these counts.", _DATA, [_columns, _single, _trial, _compare]),
     "before-after": (
         "Evaluate a treatment, free of regression to the mean.",
         "FILE --count COL --after COL",
-        [_columns, _model, _before_after],
+        [_columns, _incomplete, _model, _before_after],
     ),
-    "bonus-malus": ("Tabulate premiums by years and claims.", _DATA, [_columns, _model, _bonus_malus]),
+    "bonus-malus": (
+        "Tabulate premiums by years and claims.",
+        "FILE --count COL [--exposure COL]",
+        [_columns, _incomplete, _model, _bonus_malus],
+    ),
     "count": ("Count a log of events by unit and period.", "FILE --unit COL", [_count]),
 }
 
 # %% ../../nbs/cli/flags.ipynb #1b1abbf4
+def _without(flags: str) -> dict[str, str]:
+    return dict.fromkeys(flags.split(), argparse.SUPPRESS)
+
+
+_PRIORS = {"method": "auto, npmle, conjugate, gamma, beta or normal (default: auto)"}
+_NETWORK = {"checkpoint": "use a prior transformer that you trained yourself"}
+_DIFFERENCES = {
+    "forecast": _PRIORS,
+    "alerts": _PRIORS
+    | {"counts": "the number of events", "checkpoint": "use a panel transformer that you trained yourself"},
+    "compare": _without("df"),
+    "before-after": {"method": "auto, npmle, conjugate, gamma or beta (default: auto)"}
+    | _NETWORK
+    | _without("estimate se df"),
+    "bonus-malus": {"method": "auto, npmle, conjugate or gamma (default: auto)"}
+    | _NETWORK
+    | _without("trials estimate se df level"),
+}
+
+
+def _fit_help(command: Parser, differences: dict[str, str]) -> None:
+    """Let the help offer only what works in this command. Any other flag still gets the error that says why."""
+    for action in command._actions:  # noqa: SLF001
+        action.help = differences.get(action.dest, action.help)
+
+
 def make_parser() -> Parser:
     """The parser of the whole command line."""
     parser = Parser(prog="eb-nbdev", description="Turn noisy counts into trustworthy rates.")
@@ -276,6 +324,7 @@ def make_parser() -> Parser:
         command.add_argument("-q", "--quiet", action="store_true", help="hide the fits' progress bars")
         for group in (*groups, _reading):
             group(command)
+        _fit_help(command, _DIFFERENCES.get(name, {}))
     return parser
 
 # %% ../../nbs/cli/flags.ipynb #a47e2dc8

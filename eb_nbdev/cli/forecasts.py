@@ -43,7 +43,8 @@ def rename_as_now(rows: pd.DataFrame, spec: Spec, panel: PanelFit) -> pd.DataFra
     """Rows that came from a panel's fit, under the job's names for the columns."""
     names = zip(panel.columns, (spec.value, spec.unit, spec.size, spec.period), strict=False)
     constants = [name for name in rows if isinstance(name, Constant)]
-    return rows.drop(columns=constants).rename(columns=dict(names))
+    rows = rows.drop(columns=constants).rename(columns=dict(names))
+    return rows[list(dict.fromkeys([spec.unit, spec.period, *rows]))]
 
 # %% ../../nbs/cli/forecasts.ipynb #9bf15b12
 def horizon_table(spec: Spec, horizon: int) -> tuple[pd.DataFrame, list[Notice]]:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['check_outputs', 'Kind', 'kinds_of', 'Source', 'stack_groups', 'with_prefix', 'spelled', 'read_source', 'typed',
-           'reading_of', 'read_neighbours', 'network_in', 'load_saved', 'reusing', 'spec_of', 'read_data']
+           'reading_of', 'read_neighbours', 'load_saved', 'reusing', 'spec_of', 'read_data']
 
 # %% ../../nbs/cli/inputs.ipynb #4ebd1e38
 from argparse import Namespace
@@ -21,8 +21,6 @@ from numpy.typing import NDArray
 from ..base.atomic import check_writable
 from ..base.errors import InputError
 from ..base.notices import Notice, warn
-from ..estimators.methods import estimator_for
-from ..estimators.protocol import Estimator
 from eb_nbdev.files.cells import (
     RawTable,
     about_lookalikes,
@@ -42,7 +40,7 @@ from ..frames.frames import Constant, as_list, beside, check_free, fold_name, lo
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/inputs.ipynb #c3d47328
-_INPUTS = ("file", "rows", "reuse", "neighbours", "roster", "checkpoint")
+_INPUTS = ("file", "rows", "reuse", "neighbours", "roster", "checkpoint", "networks")
 
 
 def check_outputs(args: Namespace) -> None:
@@ -94,7 +92,14 @@ def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
         ),
         (
             Kind.NUMBER,
-            [spec.estimate, spec.size, spec.predict, given.get("future"), given.get("future_exposure")],
+            [
+                spec.estimate,
+                spec.size,
+                spec.df_column,
+                spec.predict,
+                given.get("future"),
+                given.get("future_exposure"),
+            ],
         ),
         (
             Kind.COUNT,
@@ -137,8 +142,14 @@ def stack_groups(by: Sequence[str], tables: Mapping[Any, pd.DataFrame]) -> pd.Da
     return pd.concat([labels, table], axis=1)
 
 
+def _padded(labels: pd.Index) -> pd.Index:
+    text = labels.astype(str)
+    return text.str.zfill(text.str.len().max()) if text.str.isdecimal().all() else labels
+
+
 def with_prefix(results: pd.DataFrame, prefix: str) -> pd.DataFrame:
-    """Results after the columns of their index, and with a `prefix` to their names."""
+    """Results after the columns of their index, with a `prefix` to their names. Codes of digits sort as numbers."""
+    results = results.sort_index(key=_padded)
     return pd.DataFrame(beside(results.index.to_frame(index=False), results, prefix))
 
 
@@ -195,19 +206,6 @@ def read_neighbours(path: str, reading: Reading) -> pd.DataFrame:
         cells.frame.columns, axis=1
     )
 
-# %% ../../nbs/cli/inputs.ipynb #61c08cfd
-def network_in(path: str) -> Estimator:
-    """The estimator that runs the user's own checkpoint."""
-    from eb_nbdev.estimators.auto import PriorTransformer
-    from eb_nbdev.estimators.thesis import ThesisTransformer
-    from eb_nbdev.networks.checkpoint import load_checkpoint
-
-    return (
-        ThesisTransformer(path)
-        if load_checkpoint(path).kind == "ThesisNetwork"
-        else PriorTransformer(checkpoint=path)
-    )
-
 # %% ../../nbs/cli/inputs.ipynb #ededdb5e
 def load_saved(path: str, args: Namespace) -> Any:
     """A saved fit, provided that no flag describes another."""
@@ -246,12 +244,9 @@ def spec_of(args: Namespace) -> Spec:
         return Spec.of(options | reusing(load_saved(args.reuse, args), args))
     if options.get("neighbours"):
         options["neighbours"] = read_neighbours(args.neighbours, reading_of(args, main=False))
-    if "method" in options and args.checkpoint:
-        if args.method != "auto":
-            raise InputError("A checkpoint is a method of its own, so leave --method out")
-        options["method"] = network_in(args.checkpoint)
-    estimator_for(options.get("method", "auto"))  # an unknown name is refused before the file is read
-    return Spec.of(options)
+    spec = Spec.of(options)
+    _ = spec.estimator  # an unknown method is refused before the file is read
+    return spec
 
 # %% ../../nbs/cli/inputs.ipynb #a30bc3fa
 def _totals(source: Source, spec: Spec) -> NDArray[np.bool_]:

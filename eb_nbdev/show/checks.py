@@ -7,6 +7,7 @@ __all__ = ['METHODS', 'GUARD', 'checks', 'comparison']
 
 # %% ../../nbs/show/checks.ipynb #d8739184
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -86,6 +87,10 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
     methods = _tally(
         [fit.method + (f": {METHODS[fit.method]}" if fit.method in METHODS else "") for fit in fits]
     )
+    allowed = ", which the estimates allow for" * any("exposure_share" in fit.diagnostics for fit in fits)
+    networks = [fit.diagnostics["checkpoint"] for fit in fits if "checkpoint" in fit.diagnostics]
+    panels = [fitted_panel(group.panel) for group in sheet.done.groups if group.panel]
+    networks += [Path(panel.checkpoint.path).name for panel in panels if panel.checkpoint]
     guards = [GUARD[fit.diagnostics["guard"]] for fit in fits if "guard" in fit.diagnostics]
     found = [
         (
@@ -93,9 +98,10 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
             methods,
             "How the distribution of the true values was learned from all the units together.",
         ),
+        ("Checkpoint", _tally(networks), "The file of the network that ran in place of the shipped one."),
         (
             "Was the network's proposal sound?",
-            _tally(guards) if guards else "",
+            _tally(guards),
             "It is accepted only if it explains the data nearly as well as any distribution could.",
         ),
         (
@@ -105,8 +111,8 @@ def checks(sheet: Sheet) -> list[tuple[str, str, str]]:
         ),
         (
             "Do large and small units differ?",
-            _statistic(sheet, "exposure_z"),
-            "The trend with size, in standard errors (z). Between -4 and 4 is harmless; positive means larger is higher.",
+            _statistic(sheet, "exposure_z") + allowed,
+            "The trend with size, in standard errors (z). Near 0 is none; positive means larger is higher.",
         ),
     ]
     if history := sheet.history:

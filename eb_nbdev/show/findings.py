@@ -341,6 +341,7 @@ PLAINLY = {
     "out-of-range": "Some units have values far from any seen before, so their figures are less sure",
     "all-new": "None of these units is in the earlier fit that was reused, so their pasts are not used",
     "nothing-observed": "A group with no records has no results",
+    "no-df": "The standard errors were taken as exact, unlike those of the earlier fit, so the ranges may be too narrow",
     "no-baseline": "Where every unit had the same outcome there is nothing to compare with, so none is flagged",
     "spike": "{}",
     "odd-count": "{}",

@@ -260,6 +260,7 @@ def report(
     trials: str | None = None,
     estimate: str | None = None,
     se: str | None = None,
+    df: str | float | None = None,
     frequency: str | None = None,
     by: str | Sequence[str] | None = None,
     covariates: str | Sequence[str] | None = None,
@@ -270,6 +271,7 @@ def report(
     fit_totals: bool = False,
     neighbours: Any = None,
     method: str | Estimator = "auto",
+    checkpoint: str | os.PathLike[str] | None = None,
     log_exposure: bool = False,
     truncate: tuple[int | None, int | None] | None = None,
     censor: int | None = None,
@@ -305,6 +307,7 @@ def report(
         trials: The column of trials, for proportions.
         estimate: The column of estimates, for effects.
         se: The column of their standard errors.
+        df: The degrees of freedom of standard errors that were themselves estimated: a column, or one number.
         frequency: The column that says how many units each row stands for.
         by: Columns whose every combination is a group, with a prior and a list of its own.
         covariates: Columns that predict the rate.
@@ -316,7 +319,9 @@ def report(
         period_format: How to read the periods, as for `fit_panel`.
         fit_totals: With `unit`, fit even a unit that is a total of others. By default it is left out and named.
         neighbours: With `unit`, a two-column table of neighbouring units, or a libpysal graph.
-        method: The name of a method, or an estimator.
+        method: `auto`, `npmle`, `conjugate`, another of the names that `fit` takes, or an estimator.
+        checkpoint: The path of a network that you trained, to run in place of the default's. With `period` it is a
+            panel transformer.
         log_exposure: Whether the logarithm of the exposure is a covariate.
         truncate: The least and greatest count that the table could list.
         censor: A top count that means "this many or more".

@@ -47,7 +47,8 @@ def _prior(fitted: Fitted) -> dict[str, str]:
 
 def facts(fit: Fit) -> dict[str, str]:
     """What a reader should know of this fit."""
-    found = {"method": fit.method} | _data(inside(fit)) | _prior(inside(fit))
+    own = {"checkpoint": fit.diagnostics["checkpoint"]} if "checkpoint" in fit.diagnostics else {}
+    found = {"method": fit.method} | own | _data(inside(fit)) | _prior(inside(fit))
     if "chi_square_per_bin" in fit.diagnostics:
         found["fit to the data"] = (
             f"chi-square {fit.diagnostics['chi_square_per_bin']:.2f} per bin (about 1 or less is good)"
