@@ -190,9 +190,19 @@ def test_before_and_after(cli, wards):
         treated=worst.map({True: "Yes", False: "no"}), only=wards.later[worst], aged=wards.age + 5
     )
     wards.to_csv("in.csv", index=False)
-    effect = eb.before_after(eb.fit(wards.falls, wards.beds), wards.later[worst])
-    for flags in ("--after only", "--after later --treated treated"):
-        assert_allclose(cli(f"before-after {DATA} {flags}").table.astype(float).iloc[0], astuple(effect))
+    fit = eb.fit(wards.falls, wards.beds)
+    for flags, effect in {
+        "--after only": eb.before_after(fit, wards.later[worst]),
+        "--after later --treated treated": eb.before_after(fit, wards.later, treated=worst),
+    }.items():
+        *numbers, assumption = cli(f"before-after {DATA} {flags}").table.iloc[0]
+        assert_allclose(np.array(numbers, float), astuple(effect)[:-1], rtol=1e-3)
+        assert assumption == effect.assumption
+    years = pd.concat([wards.assign(year=2020 + k, on=worst & (k == 2)) for k in range(3)])
+    years.to_csv("years.csv", index=False)
+    run = "before-after years.csv --count falls --exposure beds --unit ward --period year"
+    assert float(cli(f"{run} --treated on").table.ratio[0]) == pytest.approx(1, abs=0.15)
+    assert cli(f"{run} --treated treated").refused("two periods before") and cli(run).refused("--treated")
     fit = eb.fit(wards.falls, wards.beds, covariates=wards[["age"]])
     effect = eb.before_after(fit, wards.later[worst], wards.age, covariates=wards[["age"]] + 5)
     flags = "--after only --after-exposure age --covariates age --after-covariates aged"

@@ -165,7 +165,7 @@ def test_codes_of_digits_sort_as_numbers(cli, weeks):
         (f"alerts history.csv {PANEL}", "--truncate 1"),
         (f"alerts history.csv {PANEL}", "--log-exposure"),
         (f"forecast history.csv {PANEL} --horizon 1", "--method robbins"),
-        ("compare history.csv --count cases", "--censor 900"),
+        ("compare history.csv --count cases", "--df 4"),
         ("bonus-malus history.csv --count cases", "--trials 900"),
     ],
 )

@@ -38,7 +38,6 @@ from ..files.fits import save_for_reuse
 from ..files.limits import account
 from ..files.reading import Reading
 from ..files.writing import format_of, write_table
-from ..fitting.before_after import before_after as evaluate
 from ..fitting.credibility import bonus_malus as premiums
 from ..fitting.fit import naming
 from ..fitting.result import inside
@@ -258,33 +257,52 @@ def _kinds_after(args: Namespace, spec: Spec) -> dict[str, Kind]:
     return kinds | {name: kind for name, kind in named.items() if name is not None}
 
 # %% ../../nbs/cli/commands.ipynb #d22df4f8
-def before_after(args: Namespace) -> None:
-    """Write the effect of the treatment."""
-    check_outputs(args)
-    frame = read_data(args, spec := spec_of(args), _kinds_after(args, spec)).frame
-    treated, tables = _treated(frame, args), {}
+def _studies(frame: pd.DataFrame, args: Namespace, spec: Spec) -> tuple[dict[Any, Any], list[Notice]]:
+    """Each group's effect, from a table with a row for each unit."""
+    from eb_nbdev.panels.before_after import before_after as evaluate
+
+    treated, effects = _treated(frame, args), {}
+    used = [name for name in (args.after, args.after_exposure, *as_list(args.after_covariates)) if name]
+    known = treated | frame[used].notna().all(axis=1)
     groups, notices = fit_frame(frame, spec)
     for group in groups:
-        if len(rows := frame.iloc[group.rows][treated.iloc[group.rows]]):
+        if treated.iloc[group.rows].any():
+            rows = frame.iloc[group.rows][known.iloc[group.rows]]
             traits = (
                 rows[args.after_covariates].set_axis(spec.traits, axis=1) if args.after_covariates else None
             )
             with naming(spec.label(group.key)):
-                effect = evaluate(
+                effects[group.key] = evaluate(
                     group.fit,
                     rows[args.after],
                     rows.get(args.after_exposure),
                     covariates=traits,
+                    treated=treated.loc[rows.index],
                     level=spec.level,
                 )
-            tables[group.key] = pd.DataFrame([asdict(effect)])
         treated.iloc[group.rows] = False
-    if not tables:
+    if not effects:
         raise InputError(f"No unit was treated, according to the column {args.treated or args.after!r}")
     unused = (
         f"{treated.sum():,} treated units, from row {treated.idxmax()} on, lack a value and are not evaluated"
     )
-    warn(notices + [Notice("not-evaluated", unused)] * bool(treated.any()))
+    return effects, notices + [Notice("not-evaluated", unused)] * bool(treated.any())
+
+
+def before_after(args: Namespace) -> None:
+    """Write the effect of the treatment."""
+    from eb_nbdev.tables.histories import study_panels
+
+    later = args.after or args.after_exposure or args.after_covariates
+    if not (args.treated and args.period and not later if args.unit else args.after):
+        raise InputError("Give --after; or else, for a row a unit and period, --unit, --period and --treated")
+    check_outputs(args)
+    frame = read_data(args, spec := spec_of(args), _kinds_after(args, spec)).frame
+    effects, notices = (
+        study_panels(frame, _treated(frame, args), spec) if args.unit else _studies(frame, args, spec)
+    )
+    warn(notices)
+    tables = {key: pd.DataFrame([asdict(effect)]) for key, effect in effects.items()}
     write_table(stack_groups(spec.by, tables), args.output, escape_formulas=args.escape)
 
 # %% ../../nbs/cli/commands.ipynb #bcea063c

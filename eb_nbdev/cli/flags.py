@@ -231,10 +231,13 @@ def _count(parser: Parser) -> None:
 
 def _before_after(parser: Parser) -> None:
     add = _group(parser, "after the treatment")
-    add("--after COL", "the counts afterwards; blank for untreated units", required=True)
+    add("--after COL", "the counts afterwards; without --treated, blank for untreated units")
     add("--after-exposure COL", "their exposures (default: as before)")
     add("--after-covariates COL...", "the covariates afterwards, in the same order")
-    add("--treated COL", "1 or yes for a treated unit, if all have counts")
+    add(
+        "--treated COL",
+        "1 or yes for a treated unit; with --unit, for a row after its treatment. The rest are compared",
+    )
     _output(parser)
 
 
@@ -271,8 +274,8 @@ _COMMANDS: dict[str, tuple[str, str, list[Callable[[Parser], object]]]] = {
     "compare": ("Score the methods on these counts.", _DATA, [_columns, _single, _trial, _compare]),
     "before-after": (
         "Evaluate a treatment, free of regression to the mean.",
-        "FILE --count COL --after COL",
-        [_columns, _incomplete, _model, _before_after],
+        "FILE --count COL (--after COL | --unit COL --period COL --treated COL)",
+        [_columns, _incomplete, _panel, _model, _before_after],
     ),
     "bonus-malus": (
         "Tabulate premiums by years and claims.",
@@ -288,17 +291,16 @@ def _without(flags: str) -> dict[str, str]:
 
 
 _PRIORS = {"method": "auto, npmle, conjugate, gamma, beta or normal (default: auto)"}
-_NETWORK = {"checkpoint": "use a prior transformer that you trained yourself"}
+
 _DIFFERENCES = {
     "forecast": _PRIORS,
     "alerts": _PRIORS
     | {"counts": "the number of events", "checkpoint": "use a panel transformer that you trained yourself"},
     "compare": _without("df"),
     "before-after": {"method": "auto, npmle, conjugate, gamma or beta (default: auto)"}
-    | _NETWORK
     | _without("estimate se df"),
     "bonus-malus": {"method": "auto, npmle, conjugate or gamma (default: auto)"}
-    | _NETWORK
+    | {"checkpoint": "use a prior transformer that you trained yourself"}
     | _without("trials estimate se df level"),
 }
 
