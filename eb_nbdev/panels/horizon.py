@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MOST_ROWS', 'count_on', 'moments_at', 'spellings', 'spell', 'dates_after', 'periods_after', 'recent_rows',
-           'present_rows', 'has_only_sums', 'horizon_rows', 'doubts', 'with_last_mix', 'forecast_horizon']
+           'present_rows', 'has_only_sums', 'horizon_rows', 'doubts', 'forecast_sums', 'forecast_horizon']
 
 # %% ../../nbs/panels/horizon.ipynb #22e3a376
 import re
@@ -23,6 +23,7 @@ from ..base.notices import Notice
 from ..covariates.design import some
 from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
+from ..frames.frames import Constant
 from .cells import Totals, overall_rate
 from .fitting import MOST_PERIODS, FittedPanel, Tell, forecast_panel, window_for
 from .periods import CYCLES, DATE_FORMATS, HOUR, Calendar, period_name
@@ -173,6 +174,8 @@ def horizon_rows(fit: FittedPanel, horizon: Any, typical: bool = False) -> tuple
     if calendar is None or (len(fit.periods) < 2 and calendar.kind in CYCLES):
         cause = "was made without `period`" if calendar is None else "has one date, and so no step"
         raise InputError(f"A horizon counts periods, but this fit {cause}. Give the future rows instead")
+    if not len(fit.names):
+        raise InputError("This fit was saved without its units, so a horizon has none. Give the future rows")
     if has_only_sums(fit) and not (typical and (fit.window or fit.history)):
         raise InputError("This fit has only the sums of a unit's rows in a period. Give the future rows")
     present, notices = present_rows(fit)
@@ -185,7 +188,8 @@ def horizon_rows(fit: FittedPanel, horizon: Any, typical: bool = False) -> tuple
     rows = present.iloc[row].reset_index(drop=True)
     rows[roles.period] = periods.array[step]
     covariates = [str(name) for name in roles.covariates if name != roles.period]
-    if carried := [str(roles.exposure)] * (roles.exposure is not None) + covariates:
+    exposed = roles.exposure is not None and not any(isinstance(name, Constant) for name in roles.needed)
+    if carried := [str(roles.exposure)] * exposed + covariates:
         text = f"Each unit's last values of {some(carried)} are carried forward. If they will change, give the future rows"
         notices.append(Notice("carried-forward" if covariates else "same-exposure", text))
     return rows[list(dict.fromkeys([roles.unit, roles.period, *rows]))], notices
@@ -196,10 +200,10 @@ def doubts(notices: list[Notice]) -> list[Notice]:
     return [each for each in notices if each.code not in ("absent", "same-exposure")]
 
 # %% ../../nbs/panels/horizon.ipynb #e8463963
-def with_last_mix(fit: FittedPanel, rows: pd.DataFrame, fitted: Fitted) -> tuple[Fitted, Floats]:
-    """From the rates of typical `rows` to those of all their units' last rows together; and the exposure of those."""
+def forecast_sums(fit: FittedPanel, rows: pd.DataFrame, tell: Tell) -> tuple[Fitted, Floats, list[Notice]]:
+    """As `forecast_panel`, where each of the `rows` is typical of its unit's last ones, and stands for their sum."""
     model, cells, family = fit.model, fit.window or fit.history, fit.roles.family
-    assert isinstance(model, StateSpace) and cells and fitted.rates and model.memory.totals is not None
+    assert isinstance(model, StateSpace) and cells and model.memory.totals is not None
     first = rows.drop_duplicates(fit.roles.unit)
     panel, unit = (
         panel_from(first, fit.roles._replace(count=None), fit.calendar),
@@ -208,22 +212,32 @@ def with_last_mix(fit: FittedPanel, rows: pd.DataFrame, fitted: Fitted) -> tuple
     last = pd.Series(cells.time).groupby(cells.unit).idxmax()[places_in(cells.names, panel.names)].to_numpy()
     typical = window_for(model.baselines, replace(panel, time=cells.time[last]), 0)
     offset, exposure = (cells.effect[last] - typical.effect)[unit], cells.exposure[last][unit]
+    rows, roles = rows.copy(), fit.roles._replace(exposure=(summed := ("exposure", "summed")))
+    rows[summed] = family.shown(0 * exposure, exposure)[1]
+    fitted, exposure, notices = forecast_panel(replace(fit, roles=roles), rows, tell)
+    assert fitted.rates is not None and fitted.rates.covariances is not None
+    rates, covariances = fitted.rates, fitted.rates.covariances
     if family.bounds[1] == 1:  # one odds ratio moves a mix of chances less than it moves their mean
         past = Totals(*model.memory.totals[:, places_in(model.names, panel.names)[unit]])
         mean = family.link.inverse(family.link(fitted.baseline) + offset)
         spread = (past.squares / past.exposure - past.baseline**2) / family.noise(past.baseline) ** 2
         squares = mean**2 + spread.clip(0) * family.noise(mean) ** 2
         mix = Totals(0 * exposure, exposure, exposure * mean, exposure * squares)
-        posterior = overall_rate(fitted.posterior, fitted.baseline, mix, family)
+        moving = ((mean - squares) / family.noise(mean)).clip(0)
+        rates = replace(
+            rates,
+            posterior=overall_rate(rates.posterior, rates.baseline, mix, family),
+            covariances=lambda trials, rate: covariances(moving * trials, rate),
+        )
     else:
-        posterior = shift(fitted.posterior, offset, 0 * offset)
-    return replace(fitted, rates=replace(fitted.rates, posterior=posterior)), exposure
+        rates = replace(rates, posterior=shift(rates.posterior, offset, 0 * offset))
+    return replace(fitted, rates=rates), exposure, notices
 
 
 def forecast_horizon(fit: FittedPanel, horizon: Any, tell: Tell = len) -> Prediction:
     """The forecast of the present units, for so many periods."""
     (rows, notices), keys = horizon_rows(fit, horizon, typical=True), [fit.roles.unit, fit.roles.period]
-    fitted, exposure, more = forecast_panel(fit, rows, tell)
-    if has_only_sums(fit):
-        (fitted, exposure), rows = with_last_mix(fit, rows, fitted), rows[keys]
-    return Prediction(fitted, exposure, rows, keys, notices + more)
+    fitted, exposure, more = (forecast_sums if (sums := has_only_sums(fit)) else forecast_panel)(
+        fit, rows, tell
+    )
+    return Prediction(fitted, exposure, rows[keys] if sums else rows, keys, notices + more)
