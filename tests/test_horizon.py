@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 import eb_nbdev as eb
-from eb_nbdev.panels.horizon import periods_after
 from eb_nbdev.panels.periods import calendar_of
 
 COLUMNS = {"count": "count", "unit": "unit", "period": "period"}
@@ -57,7 +56,7 @@ def reloaded(fit, folder):
 def test_periods_go_on_as_they_were_written(labels):
     past = pd.Series(labels[:-2])
     calendar = calendar_of(past)
-    assert periods_after(calendar, past.set_axis(calendar.times(past)), 2) == labels[-2:]
+    assert calendar.labels(calendar.times(past)[-1] + np.arange(1, 3), past.iloc[-1]) == labels[-2:]
 
 
 @pytest.mark.parametrize("options", [{"exposure": "size"}, {"trials": "size"}], ids=["counts", "proportions"])

@@ -95,6 +95,12 @@ def last_period_notices(window: RecentCounts, last_label: str) -> list[Notice]:
         return [
             Notice("blank-period", f"{text}. It is taken as not yet reported, and the forecasts leave it out")
         ]
+    count, baseline = (np.bincount(window.age, each) for each in (window.count, window.baseline))
+    usual = baseline[0] * count[1:][baseline[1:] > 0] / baseline[1:][baseline[1:] > 0]
+    if len(usual) > 2 and count[0] + 2 * np.sqrt(count[0] + BALLAST) < usual.min() / 2:
+        text = f"The counts in {last_label} add up to {count[0]:,.0f}, under half of the least in any earlier period"
+        advice = "If that period is unfinished, delete its rows, or give them the exposure that they have had so far"
+        return [Notice("low-period", f"{text}. {advice}")]
     if not (odd := np.flatnonzero(odd_cells(window))).size:
         return []
     cells = zip(window.names[window.unit[odd]], window.count[odd], expected_counts(window)[odd], strict=True)
@@ -110,6 +116,6 @@ def last_period_notices(window: RecentCounts, last_label: str) -> list[Notice]:
 
 
 def anomaly_notices(window: RecentCounts, last_label: str) -> list[Notice]:
-    """All that the forecasts set aside."""
+    """All that the forecasts set aside or doubt."""
     spiked = spikes(window)
     return spike_notices(window, spiked, last_label) + last_period_notices(window.take(~spiked), last_label)
