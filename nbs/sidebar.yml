@@ -23,9 +23,15 @@ website:
         - section: Models
           contents:
             - choosing.ipynb
+            - models/prior_transformer.ipynb
+            - models/panel_transformer.ipynb
+            - models/state_space.ipynb
+            - models/related_counts.ipynb
         - section: Reference
           contents:
             - { text: Functions and commands, href: reference/index.qmd }
+            - files.ipynb
+            - periods.ipynb
             - glossary.ipynb
         - section: Accuracy and speed
           contents:
@@ -56,6 +62,8 @@ website:
         - section: Side information
           contents:
             - covariates/regression.ipynb
+            - covariates/exposure.ipynb
+            - covariates/student.ipynb
             - families/window.ipynb
             - families/ranges.ipynb
             - panels/neighbours.ipynb
@@ -70,6 +78,7 @@ website:
             - tables/comparison.ipynb
         - section: Training
           contents:
+            - training/samplers.ipynb
             - experiments/train_prior.ipynb
             - experiments/train_panel.ipynb
             - experiments/train_joint.ipynb

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -17,6 +18,7 @@ import eb_nbdev as eb
 import examples
 import pages
 import reference
+from eb_nbdev.studies.thesis.runs import load_results
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -142,6 +144,20 @@ def test_a_figure_keeps_its_alt_text_or_gets_some():
     pages.prepare({"cells": cells}, "choosing.ipynb")
     assert cells[1]["source"].startswith("#| fig-alt: \"A plot for 'Regret': error against units\"\n")
     assert cells[2]["source"] == "#| fig-alt: Mine\nax.plot()"
+
+
+def test_the_verdicts_take_one_rerun_experiment_beside_the_published_ones(tmp_path, monkeypatch):
+    monkeypatch.chdir(pages.NBS / "experiments")
+    rerun = json.loads(Path("results/run_time.json").read_text(encoding="utf-8")) | {"seed": 99}
+    (tmp_path / "run_time.json").write_text(json.dumps(rerun))
+    cells = json.loads(Path("verdicts.ipynb").read_text(encoding="utf-8"))["cells"]
+    (code,) = (text for cell in cells if "loaded = " in (text := "".join(cell["source"])))
+    names = {"results_folder": tmp_path, "Path": Path, "pd": pd, "eb": eb, "load_results": load_results}
+    exec(code, names)
+    assert [name for name, (run, _) in names["loaded"].items() if run.seed == 99] == ["run_time"]
+    assert list(names["loaded"]) == names["NAMES"]
+    with pytest.raises(eb.InputError, match="none of these"):
+        exec(code, names | {"results_folder": tmp_path / "mistyped"})
 
 
 def prose(path):

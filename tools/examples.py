@@ -13,6 +13,7 @@ from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import fill
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
@@ -97,7 +98,9 @@ def output(example: Example, names: dict[str, Any]) -> str:
             4,
         ),
     ):
-        warnings.showwarning = lambda message, category, *_, **__: print(f"{category.__name__}: {message}")
+        warnings.showwarning = lambda message, category, *_, **__: print(
+            fill(f"{category.__name__}: {message}", 80)
+        )
         try:
             run_python(example.code, names) if example.language == "python" else run_shell(example.code)
         except (Exception, SystemExit) as error:
@@ -109,7 +112,7 @@ def output(example: Example, names: dict[str, Any]) -> str:
 
 
 def cell(example: Example, printed: str = "") -> str:
-    shown = f"\n\n::: {{.cell-output}}\n```\n{printed}\n```\n:::" if printed else ""
+    shown = f"\n\n::: {{.cell-output .printed}}\n```\n{printed}\n```\n:::" if printed else ""
     return (
         f"{example.text}\n\n:::: {{.cell}}\n```{example.language}\n{example.code}\n```{shown}\n::::".lstrip()
     )

@@ -96,8 +96,8 @@ def prepare(notebook: Any, page: str) -> None:
             heading = [heading, *re.findall(r"^#+ ([^{\n]*[^{\s])", source, re.MULTILINE)][-1]
             source = relink(source, page)
         for data in (output.get("data", {}) for output in cell.get("outputs", [])):
-            if "text/html" in data:
-                data["text/html"] = relink("".join(data["text/html"]), page).splitlines(keepends=True)
+            for kind in {"text/html", "text/markdown"} & set(data):
+                data[kind] = relink("".join(data[kind]), page).splitlines(keepends=True)
             if any(kind.startswith("image/") for kind in data) and "#| fig-alt:" not in source:
                 source = f"#| fig-alt: {json.dumps(describe(source, heading), ensure_ascii=False)}\n{source}"
         cell["source"] = source

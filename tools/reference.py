@@ -30,6 +30,7 @@ SECTIONS = {
     "Files and reports": ("files", "show"),
     "Estimators": ("estimators", "families"),
     "Priors": ("priors",),
+    "Training": ("training",),
     "Errors and notices": ("base",),
     "Proportions": ("binomial",),
     "Regression": ("regression",),
