@@ -72,7 +72,7 @@ website:
             - fitting/decisions.ipynb
             - fitting/ranking.ipynb
             - fitting/credibility.ipynb
-            - fitting/before_after.ipynb
+            - panels/before_after.ipynb
             - fitting/totals.ipynb
             - panels/alerts.ipynb
             - tables/comparison.ipynb

@@ -292,7 +292,7 @@ def flags(parser: argparse.ArgumentParser) -> Iterator[tuple[str, str, str, str]
             text = re.sub(r"([<*_#])", r"\\\1", (action.help or "").replace("%%", "%"))
             if action.choices:
                 text += f". One of {', '.join(f'`{each}`' for each in action.choices)}"
-            if action.dest != "help":
+            if action.dest != "help" and action.help != argparse.SUPPRESS:
                 name = next((each for each in names if each.startswith("--")), value)
                 yield group.title or "", name, f"{', '.join(names)} {value}".strip(), text
 
