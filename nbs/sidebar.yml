@@ -74,6 +74,7 @@ website:
             - fitting/credibility.ipynb
             - panels/before_after.ipynb
             - fitting/totals.ipynb
+            - panels/calibration.ipynb
             - panels/alerts.ipynb
             - tables/comparison.ipynb
         - section: Training

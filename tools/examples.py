@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from eb_nbdev.cli import main
 
@@ -66,7 +67,7 @@ def run_python(code: str, names: dict[str, Any]) -> None:
     exec(compile(ast.Module(body, []), "example", "exec"), names)
     if not isinstance(last, ast.Expr):
         exec(compile(ast.Module([last], []), "example", "exec"), names)
-    elif (value := eval(ast.unparse(last), names)) is not None and not isinstance(value, plt.Axes):
+    elif (value := eval(ast.unparse(last), names)) is not None and not isinstance(value, Axes):
         print(f"{value:.4g}" if isinstance(value, float) else value)
 
 
