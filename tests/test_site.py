@@ -180,8 +180,12 @@ def test_the_notebooks_links_lead_to_pages_and_their_headings():
         for page, anchor in re.findall(r"\]\((?=[^)])([\w./-]+\.ipynb)?(?:#([^)]+))?\)", text)
     ]
     assert len(links) > 500
-    for path, goal, anchor in links:
-        assert goal in texts and (not anchor or anchor in anchors(texts[goal])), (path, goal, anchor)
+    broken = [
+        f"{path} links to {goal}#{anchor}"
+        for path, goal, anchor in links
+        if goal not in texts or (anchor and anchor not in anchors(texts[goal]))
+    ]
+    assert not broken, "\n".join(broken)
 
 
 def test_the_readmes_links_lead_to_files():
