@@ -195,3 +195,29 @@ def test_steady_growth_goes_on(periods, growth, steps):
     rate = rate * growth ** np.arange(len(rate))[:, None]
     forecast, rows = ahead(long_form(rng.poisson(rate)), steps)
     np.testing.assert_allclose(forecast.mean.groupby(rows.period).sum(), rate[-steps:].sum(axis=1), rtol=0.08)
+
+
+def test_a_total_accelerates_where_each_unit_keeps_its_trend():
+    rng, ratios, held = np.random.default_rng(0), [], []
+    for _ in range(8):
+        rate = rng.gamma(4, 1.5, 100) * np.exp((np.arange(18)[:, None] - 3) * rng.normal(0, 0.1, 100))
+        forecast, future = ahead(long_form(rng.poisson(rate)), 6)
+        total = forecast.total()
+        ratios.append(total.mean / rate[12:].sum())
+        held.append(total.lower <= future["count"].sum() <= total.upper)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1) and sum(held) >= 7
+
+
+def test_a_level_that_is_hard_to_foresee_widens_the_totals(monkeypatch):
+    rng = np.random.default_rng(0)
+    slope = np.repeat(0.08 * (-1) ** np.arange(9), rng.integers(12, 30, 9))[:112]
+    table = long_form(rng.poisson(rng.gamma(4, 50, 20) * np.exp(slope.cumsum())[:, None]))
+    forecast, future = ahead(table, 12)
+    near = ahead(table[table.period < 102], 2)[0]
+    np.testing.assert_allclose(near.sd, forecast.sd[future.period < 102], rtol=1e-5)
+    totals, sums = forecast.totals("period").iloc[-1], forecast.sample(2000, 0)[:, -20:].sum(axis=1)
+    assert np.mean((totals.predicted_lower <= sums) & (sums <= totals.predicted_upper)) == pytest.approx(
+        0.9, abs=0.04
+    )
+    monkeypatch.setattr("eb_nbdev.panels.calibration.RIDGE", np.inf)
+    assert forecast.total().sd > 1.2 * ahead(table, 12)[0].total().sd

@@ -141,6 +141,7 @@ def test_frequencies_rows_without_exposure_and_methods_without_intervals():
         (lambda f: f.totals(["unit", "shop"]), "no column 'shop'"),
         (lambda f: f.totals(["shop"]), "no column 'shop'"),
         (lambda f: f.totals([]), "empty"),
+        (lambda f: f.totals({0: "a"}), "not a dict"),
         (lambda f: f.totals(np.arange(7)), "160.*7"),
         (lambda f: f.totals(["a"] * 159 + [None]), "no gaps"),
         (lambda f: f.totals(pd.Series(range(160))), "different indexes"),
@@ -169,3 +170,10 @@ def test_a_categorys_rows_share_its_coefficient():
     fit = eb.fit(rng.poisson(np.repeat([2, 6, 18, 54], 200)), covariates=region)
     mean, lower, upper = fit.predict(10).totals("region").to_numpy().T
     np.testing.assert_allclose(upper - lower, 2 * 1.645 * np.sqrt(11 * mean), rtol=0.1)
+
+
+@pytest.mark.parametrize("kind", ["counts", "successes", "plain"])
+def test_a_negative_count_has_no_probability(kind):
+    forecast, counts = planned(kind)[0], np.resize([-1, 40], 160)
+    assert not np.any(forecast.cdf(-1)) and not np.any(forecast.pmf(-3))
+    np.testing.assert_array_equal(forecast.cdf(counts), np.where(counts < 0, 0, forecast.cdf(40)))

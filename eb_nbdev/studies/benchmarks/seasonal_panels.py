@@ -62,14 +62,17 @@ class ForecastTask(NamedTuple):
 Forecaster = Callable[[ForecastTask], Floats]  # to an array of shape (future rows, quantiles)
 
 
-def read_tasks(folder: str | os.PathLike[str]) -> Iterator[tuple[str, ForecastTask, Floats]]:
-    """For each panel and origin: the panel's name, the task, and the counts that came. Units with no past are left out."""
+def read_tasks(folder: str | os.PathLike[str], back: int = 0) -> Iterator[tuple[str, ForecastTask, Floats]]:
+    """For each panel and origin, moved `back` so many horizons: the panel's name, the task, and the counts that came.
+
+    Units with no past are left out.
+    """
     panels, origins = read_panels(folder), pd.read_csv(Path(folder, "origins.csv"), parse_dates=["origin"])
     for each in origins.merge(pd.read_csv(Path(folder, "index.csv")), on="name").itertuples():
         table, pairs = panels[each.name]
         table = table.assign(period=pd.to_datetime(table.period))
         table["time"] = calendar_of(table.period).times(table.period).round().astype(int)
-        past = table[table.period < each.origin]
+        past = table[table.time <= table.time[table.period < each.origin].max() - back * each.horizon]
         table["row"] = pd.Index(past.unit.unique()).get_indexer(table.unit)
         future = table[(table.time - past.time.max()).between(1, each.horizon) & (table.row >= 0)]
         task = ForecastTask(

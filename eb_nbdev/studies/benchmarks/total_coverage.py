@@ -47,8 +47,9 @@ def total_coverage(folder: str | os.PathLike[str] = "", draws: int = 20, seed: i
         for name, world in [*HISTORIES.items()] * draws:
             if world.ahead == 1:  # the others differ only in how far they look
                 yield {"data": "simulated", "panel": name, **simulated_trial(world, rng)}
-        for name, task, count in read_tasks(folder) if folder else ():
-            covered = totals_covered(forecast_task(task), task.future.assign(count=count))
-            yield {"data": "real", "panel": name, **covered}
+        for back, data in enumerate(["real", "real, earlier", "real, earlier"] if folder else []):
+            for name, task, count in read_tasks(folder, back):
+                covered = totals_covered(forecast_task(task), task.future.assign(count=count))
+                yield {"data": data, "panel": name, **covered}
 
     return pd.DataFrame(trials()).groupby(["data", "panel"], sort=False).mean()
