@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from eb_nbdev.files.fits import save_fit as save_fit
     from eb_nbdev.files.reading import read_table as read_table
     from eb_nbdev.files.writing import write_table as write_table
-    from eb_nbdev.fitting.before_after import BeforeAfter as BeforeAfter
-    from eb_nbdev.fitting.before_after import before_after as before_after
+    from eb_nbdev.panels.before_after import BeforeAfter as BeforeAfter
+    from eb_nbdev.panels.before_after import before_after as before_after
     from eb_nbdev.fitting.credibility import bonus_malus as bonus_malus
     from eb_nbdev.fitting.decisions import discoveries as discoveries
     from eb_nbdev.fitting.fit import fit as fit
@@ -70,7 +70,7 @@ _HOMES = {
     "panels.fit": ["fit_panel"],
     "panels.result": ["PanelFit"],
     "estimators.contract": ["check_estimator"],
-    "fitting.before_after": ["before_after", "BeforeAfter"],
+    "panels.before_after": ["before_after", "BeforeAfter"],
     "fitting.credibility": ["bonus_malus"],
     "tables.table": ["fit_groups", "fit_table"],
     "joint.fit": ["fit_matrix"],

@@ -258,7 +258,7 @@ def train_network(
             drawn from it, or `dict(prior=...)` with any of `exposure`, `trials`, `se` and `units`. For panels it
             returns `dict(count=..., expected=...)`, both (periods, units), with any of `exposure`, `season` and `horizon`.
         path: Where the checkpoint goes.
-        network: `"prior"`, for `PriorTransformer(checkpoint=path)`; `"panel"`, for `fit_panel(checkpoint=path)`; or
+        network: `"prior"`, for `fit(checkpoint=path)`; `"panel"`, for `fit_panel(checkpoint=path)`; or
             `"t18"`, `"t24"`, `"t18r"` or `"t24r"`, for `ThesisTransformer(path)`.
         start: The first weights: `"shipped"`, `"random"`, or the path of a checkpoint.
         steps: Hundreds will do from trained weights. Random ones need thousands.
