@@ -20,7 +20,7 @@ from .guard import guard
 from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
-from .spikes import piling, widen_spikes
+from .spikes import piling, widen_spikes, wider_kernel
 from .truncated import listed_rows, window_on
 from ..families.bins import binned
 from ..families.counts import Counts
@@ -72,8 +72,10 @@ def _mixed(family: Family, weights: Floats, means: Floats, dispersions: Floats) 
     return make_prior(np.bincount(kernel, weights).astype(float), kernels.real, kernels.imag, family=family)
 
 
-def _prior(table: Counts, grid: Grid, output: _Output) -> Prior:
-    kernels = np.column_stack([output, [_A_TRACE / table.n, *_wide_kernel(table, grid, output)]])
+def _prior(
+    table: Counts, grid: Grid, output: _Output, doubt: tuple[float, float, float] = (0, 0, 0)
+) -> Prior:
+    kernels = np.column_stack([output, doubt, [_A_TRACE / table.n, *_wide_kernel(table, grid, output)]])
     return _mixed(table.family, *kernels[:, kernels[0] * table.n > _NOTHING])
 
 # %% ../../nbs/estimators/auto.ipynb #0bd58361
@@ -137,7 +139,7 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
         plain_spikes = sharpness * table.n > 0.6 * (table.n + _VERY_MANY)
         return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * plain_spikes)
     output.weights[:-1] = widen_spikes(output.weights[:-1], grid, table)
-    prior = _prior(table, grid, output)
+    prior = _prior(table, grid, output, wider_kernel(*output, table))
     if (odds := 2 * sharpness**2 * table.n / _VERY_MANY) > _WORTH_MIXING:
         with suppress(TooWideError):
             share = odds / (1 + odds)
