@@ -164,7 +164,7 @@ def learn_spreading(
     link, frequency = events.family.link, np.broadcast_to(events.frequency, len(events.count))
     score, weight = events.at(matrix @ regression.coefficients, regression.spread)
     telling = (weight > 1e-9 * weight.max()) & (link.exposed(events.exposure) >= 0.8)
-    if not (events.family.complete and telling.any()):
+    if not telling.any():
         return np.zeros(matrix.shape[1])
     few = np.flatnonzero(telling)[:: 1 + telling.sum() // ENOUGH_FOR_SPREAD]
     variance, skew = (

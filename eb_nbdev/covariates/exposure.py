@@ -17,7 +17,7 @@ from .student import learn_variances
 from .units import Units
 from ..estimators.protocol import Estimator
 from ..estimators.suitability import MISFITS
-from ..families.bins import binned
+from ..families.bins import added
 
 # %% ../../nbs/covariates/exposure.ipynb #a2ce5c19
 EVIDENT_Z, LEAST_CORRELATION = 3.5, 0.02
@@ -29,7 +29,8 @@ def exposure_share(model: Model, units: float) -> float:
     line, *others = (abs(found.get(f"exposure_{kind}z", 0)) for kind in ("", "bend_", "spread_"))
     if max(line, *others) <= max(EVIDENT_Z, LEAST_CORRELATION * units**0.5):
         return 0.0
-    return 0.0 if codes & {"missing-zeros", "yes-or-no"} else 1 - min(line / max(*others, 1), 1) ** 2 / 2
+    doubt = (0.5 if model.prior.family.whole else 0.9) * min(line / max(*others, 1), 1) ** 2
+    return 0.0 if codes & {"missing-zeros", "yes-or-no"} else 1 - doubt
 
 # %% ../../nbs/covariates/exposure.ipynb #6cdd962a
 ONE_PRIOR = Notice(
@@ -50,7 +51,7 @@ def _learn(samples: Sequence[Units], estimator: Estimator, log_exposure: bool) -
 def _second_model(units: Units, estimator: Estimator) -> Model:
     if units.covariates is not None or units.df is not None:
         return _learn([units], estimator, log_exposure=True)[0]
-    table = binned(units.table)
+    table = added([units.table], units.table.anchor or units.table.exposure.max()).observed()
     merged = Units(table, np.arange(len(table)), given_frequency=table.frequency)
     return replace(_learn([merged], estimator, log_exposure=True)[0], checksum="")  # type: ignore[call-arg]
 
@@ -72,7 +73,9 @@ def allow_for_exposure(model: Model, units: Units, estimator: Estimator) -> Mode
 def learn_models(samples: Sequence[Units], estimator: Estimator, log_exposure: bool = False) -> list[Model]:
     """A model for each sample: all that `fit` learns."""
     variances = [learn_variances(units) for units in samples]
-    samples = [each.moderate(units) if each else units for each, units in zip(variances, samples, strict=True)]
+    samples = [
+        each.moderate(units) if each else units for each, units in zip(variances, samples, strict=True)
+    ]
     models = _learn(samples, estimator, log_exposure)
     if not log_exposure:
         models = [allow_for_exposure(*pair, estimator) for pair in zip(models, samples, strict=True)]

@@ -75,6 +75,7 @@ def _trend_z(score: Floats, modelled: Floats, size: Floats, frequency: Floats, b
             term = term**2 - share @ term**2 - term * (share @ term**3) / (share @ term**2 + 1e-300)
         return float(frequency @ (score * term) / np.sqrt(information @ term**2 + 1e-9 * information.sum()))
 
+    modelled = np.minimum(modelled, 10 * (frequency @ score**2) / frequency.sum())
     most = np.sqrt(2 * min(frequency @ (score > 0), frequency @ (score < 0)))
     agreed = sorted([z(score**2), z(modelled), 0])[1]  # the nearer to zero; zero if they differ in sign
     return float(max(-most, min(agreed, most)))
@@ -107,7 +108,9 @@ def _nudged_scores(prior: Prior, rows: Counts) -> tuple[Floats, Floats]:
             means = family.link.inverse(family.link(prior.means) + step)
         kernels = rows.exposure[:, None], means, prior.dispersions
         chance = special.logsumexp(family.log_likelihood(rows.count[:, None], *kernels), 1, prior.weights)
-        return np.asarray(np.maximum(chance, -1e100) - np.log(family.listed(*kernels) @ prior.weights + 1e-300))
+        return np.asarray(
+            np.maximum(chance, -1e100) - np.log(family.listed(*kernels) @ prior.weights + 1e-300)
+        )
 
     family = rows.family
     below, here, above = map(log_chance, (-NUDGE, 0, NUDGE))

@@ -172,7 +172,8 @@ def predictions(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> lis
 
 def forecast_columns(parts: Sequence[Prediction], spec: Spec) -> pd.DataFrame:
     """The predictions, end to end, with whole counts in a type that can be empty."""
-    found = pd.concat([part.to_frame(spec.level) for part in parts], ignore_index=True)
+    frames = (part.to_frame(spec.level).filter(regex="^predicted(_lower|_upper)?$") for part in parts)
+    found = pd.concat(frames, ignore_index=True)
     return found.astype({name: "Int64" for name in found if name != "predicted" and spec.family.whole})
 
 
