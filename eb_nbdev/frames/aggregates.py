@@ -96,7 +96,9 @@ def find_total_units(
     """Which of the `names` are certainly totals, and which others are suspected. A row's `unit` is its place in them."""
     cells, cell = np.unique(period * len(names) + unit, return_inverse=True)
     period, unit = np.divmod(cells, len(names))
-    count, exposure = (None if each is None else np.bincount(cell, each) for each in (count, exposure))
+    count, exposure = (
+        None if each is None else np.bincount(cell, each).astype(float) for each in (count, exposure)
+    )
     text = pd.DataFrame({"unit": names})
     certain, suspected = find_totals(text.iloc[unit], count, exposure, period)
 

@@ -6,6 +6,7 @@
 __all__ = ['MOST_ROWS', 'tally_events', 'count_events']
 
 # %% ../../nbs/tables/events.ipynb #5f460c1f
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -25,25 +26,32 @@ from ..panels.periods import CYCLES, calendar_of
 # %% ../../nbs/tables/events.ipynb #8273dd0c
 _CALENDAR = {"year": "Y", "quarter": "Q", "month": "M", "week": "W", "day": "D"}
 _DAYS = {"quarter": 92, "month": 31, "week": 7, "day": 1}  # at most
-_SAMPLE = 2000  # labels, which settle the format of them all
+
+
+def _parse_days(labels: list[str], every: str, form: str | None) -> Any:
+    """Labels as dates. NaT for what is none, and for the first if it is too coarse, as a month is for weeks."""
+    if every == "year" and all(len(label) == 4 for label in labels):
+        labels = [f"{label}-01-01" for label in labels]
+    if labels and not (form and moment_of(labels[0], form)):
+        form = find_format(labels) or ("Excel" if moment_of(labels[0], "Excel") else None)
+    days = [(day := moment_of(label, form)) and day.replace(tzinfo=None) for label in labels]
+    if every in _DAYS and labels and (first := days[0]):
+        next_one = label_of(first + timedelta(_DAYS[every]), labels[0], form)
+        days[0] = None if moment_of(next_one, form) == moment_of(labels[0], form) else first
+    return np.array(days, "M8[us]")
 
 
 def _parse_times(values: pd.Series, every: str, form: str | None) -> pd.Series:
-    """Labels as times, to the hour. NaT for what is no date, or is too coarse, as a month is for weeks."""
-    if values.dtype.kind == "O":  # which leaves few different labels
-        values = values.astype(str).str.replace(r":\d\d(\.\d+)?", ":00", regex=True)
-    code, distinct = pd.factorize(values)
-    years = every == "year" and all(len(period_name(each)) == 4 for each in distinct)
-    labels = [f"{period_name(each)}-01-01" for each in distinct] if years else list(distinct)
-    if labels and not (form and moment_of(labels[0], form)):
-        form = find_format(labels[:: 1 + len(labels) // _SAMPLE]) or (
-            "Excel" if moment_of(labels[0], "Excel") else None
-        )
-    moments = [(moment := moment_of(each, form)) and moment.replace(tzinfo=None) for each in labels]
-    if every in _DAYS and labels and (first := moments[0]):
-        next_one = label_of(first + timedelta(_DAYS[every]), labels[0], form)
-        moments[0] = None if moment_of(next_one, form) == moment_of(labels[0], form) else first
-    return pd.Series(np.array(moments, "M8[us]")[code], values.index)
+    """Text or numbers as times. Only the hour is read of a time of day, which leaves few different labels to parse."""
+    code, labels = pd.factorize(values.astype(str).str.replace(r":[\d:.]+|\.0$", ":", regex=True))
+    parts = labels.str.extract(r"(?i)^\s*(.*?)(?:[T ]+(\d\d?): ?([AP]M)?.*|:)?\s*$")
+    day, days = pd.factorize(parts[0])
+    hour = pd.to_numeric(parts[1]).fillna(0).to_numpy(int)
+    hour = np.where(parts[2].isna(), hour, hour % 12 + 12 * parts[2].isin(["PM", "pm"]))
+    times = _parse_days(list(days), every, form and re.sub("[T ]+%[HI].*", "", form))[day] + hour.astype(
+        "m8[h]"
+    )
+    return pd.Series(times[code], values.index)
 
 
 def _read_times(values: pd.Series, every: str, form: str | None) -> pd.Series:
@@ -230,11 +238,13 @@ def tally_events(
         raise InputError(f"There is already a column called {name!r}. Choose another name for the counts")
     table = table.assign(**{name: _tally(keys, slots)})
     parts = [each for each in parts if own is None or not _is_exposed_in_part(roster, slots[last], each[1])]
-    if parts:
-        whole = ~slots[last].isin([each for _, covered in parts for each in covered.index]).to_numpy()
-        left_out = bool(table[name][whole].any())  # unless nothing would be left
-        table = table[whole].reset_index(drop=True) if left_out else table
-        notices += [_about_part(time, covered, str(every), left_out) for time, covered in parts]
+    kept = np.ones(len(table), bool)
+    for time, covered in parts:
+        whole = kept & ~slots[last].isin(covered.index).to_numpy()
+        left_out = (own is None or time == times.max()) and bool(table[name][whole].any())
+        kept = whole if left_out else kept
+        notices.append(_about_part(time, covered, str(every), left_out))
+    table = table if kept.all() else table[kept].reset_index(drop=True)
     return table, len(keys) - int(table[name].sum()), notices
 
 # %% ../../nbs/tables/events.ipynb #3054c3d0
@@ -255,9 +265,9 @@ def count_events(
         unit: The column, or columns, that say whose each event is. The roster has them too.
         period: The column of each event's period, or with `every` of its date. Without it each unit has one count.
         every: `"year"`, `"quarter"`, `"month"`, `"week"` or `"day"`: the periods that dates are grouped into. The
-            result's column of periods has this name, and holds the year or the period's first day. A first or last
-            period that the log covers only in part is left out, with a warning, unless the roster gives it its true
-            exposure. So are the roster's periods before the log starts and after it ends.
+            result's column of periods has this name, and holds the year or the period's first day. A last period, or an
+            unlisted first one, that the log covers only in part is left out, with a warning, unless the roster gives it its true
+            exposure. So are a roster's periods after the log has plainly stopped; those before it starts are kept.
         roster: A table of all the units, whose other columns (exposures, traits) are carried along. If it has a column
             named as `every` or `period`, it has a row for each unit and period, which starts on that date; if not, its
             rows are repeated for each period.
