@@ -4844,6 +4844,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                         'eb_nbdev.tables.events._keys': ('tables/events.html#_keys', 'eb_nbdev/tables/events.py'),
                                         'eb_nbdev.tables.events._own_roster': ( 'tables/events.html#_own_roster',
                                                                                 'eb_nbdev/tables/events.py'),
+                                        'eb_nbdev.tables.events._parse_days': ( 'tables/events.html#_parse_days',
+                                                                                'eb_nbdev/tables/events.py'),
                                         'eb_nbdev.tables.events._parse_times': ( 'tables/events.html#_parse_times',
                                                                                  'eb_nbdev/tables/events.py'),
                                         'eb_nbdev.tables.events._read_times': ( 'tables/events.html#_read_times',

@@ -246,3 +246,88 @@ def test_numbered_weeks_are_forecast_as_dated_ones_are():
         fit = eb.fit_panel(table[past], count="cases", unit="area", period="week")
         means.append(fit.forecast(table[~past]).mean)
     np.testing.assert_allclose(*means)
+
+
+def history(periods, units=6):
+    frame = pd.DataFrame({"area": np.arange(units).repeat(len(periods)), "when": np.tile(periods, units)})
+    return frame.assign(cases=np.random.default_rng(0).poisson(10 + 5 * frame.area))
+
+
+@pytest.mark.parametrize(
+    ("step", "name", "parts"),
+    [
+        ("7D", "week", lambda days: (days.isocalendar().year, days.isocalendar().week)),
+        ("MS", "Month", lambda days: (days.year, days.month)),
+        ("MS", "period", lambda days: (days.year, days.month_name())),
+        ("QS", "quarter", lambda days: (days.year.astype(float), days.quarter)),
+    ],
+)
+def test_a_year_and_its_part_may_be_two_columns(cli, step, name, parts):
+    frame = history(pd.date_range("2020-10-26", periods=14, freq=step))
+    past = frame.when < frame.when.max()
+    expected = (
+        eb.fit_panel(frame[past], count="cases", unit="area", period="when").forecast(frame[~past]).mean
+    )
+    frame["year"], frame[name] = map(np.asarray, parts(pd.DatetimeIndex(frame.pop("when"))))
+    fit = eb.fit_panel(frame[past], count="cases", unit="area", period=["year", name])
+    np.testing.assert_allclose(
+        [fit.forecast(frame[~past]).mean, fit.forecast(horizon=1).mean], [expected] * 2
+    )
+    frame[past].to_csv("past.csv", index=False)
+    frame[~past].to_csv("next.csv", index=False)
+    cli(f"estimate past.csv --count cases --unit area --period year+{name} --save-fit fit.json")
+    np.testing.assert_allclose(
+        cli("forecast fit.json next.csv").table.predicted.astype(float), expected, 1e-3
+    )
+
+
+def test_two_columns_of_a_dask_table_and_of_a_report(tmp_path):
+    frame = history([51, 52, 1, 2]).rename(columns={"when": "week"})
+    frame["year"] = 2021 + (frame.week < 9)
+    options = {"count": "cases", "unit": "area", "period": ["year", "week"]}
+    lazy = eb.fit_panel(pytest.importorskip("dask.dataframe").from_pandas(frame, 2), **options)
+    assert set(lazy.forecast(horizon=1).to_frame()["year+week"]) == {"2022-W03"}
+    eb.report(frame, tmp_path / "page.html", **options, compare=False)
+    assert "2022-W02" in (tmp_path / "page.html").read_text()
+    with pytest.raises(eb.InputError, match="'t' does not say which"):
+        eb.fit_panel(frame.assign(t=frame.week), count="cases", unit="area", period=["year", "t"])
+
+
+def test_a_column_for_each_period_is_shown_the_long_form(cli):
+    wide = pd.DataFrame({"geo": ["AT", "BE"], "2022 ": [5, 7], "2023 ": [6, 9]})
+    for count in ("deaths", ["2022 ", "2023 "]):
+        with pytest.raises(eb.InputError, match="unit,period,count / A,2022,12 / A,2023,9.*melt"):
+            eb.fit_panel(wide, count=count, unit="geo", period="year")
+    wide.rename(columns={"geo": r"freq,geo\TIME_PERIOD"}).to_csv("wide.tsv", sep="\t", index=False)
+    assert cli("estimate wide.tsv --count deaths --unit geo --period year").refused("must be made long")
+
+
+@pytest.mark.parametrize("period", [None, "when"])
+def test_one_trial_a_row_needs_no_column(cli, period):
+    frame = history(np.arange(60) % 3).assign(one=1)
+    frame["cases"] = np.random.default_rng(0).binomial(1, 0.1 + 0.1 * frame.area)
+    fit, expected = (
+        eb.fit_panel(frame, count="cases", unit="area", period=period, trials=n) for n in (1, "one")
+    )
+    np.testing.assert_allclose(fit.to_frame().rate, expected.to_frame().rate)
+    frame.drop(columns="one").to_csv("past.csv", index=False)
+    (later := frame[::60].assign(when=3)).drop(columns=["one", "cases"]).to_csv("next.csv", index=False)
+    done = cli(
+        f"estimate past.csv --count cases --unit area --trials 1 --save-fit fit.json {'--period when' * bool(period)}"
+    )
+    np.testing.assert_allclose(done.table.rate.astype(float), expected.to_frame().rate, 0.01)
+    mean = expected.forecast(later).mean
+    np.testing.assert_allclose(eb.load_fit("fit.json").forecast(later[["area", "when"]]).mean, mean, 0.01)
+    np.testing.assert_allclose(cli("forecast fit.json next.csv").table.predicted.astype(float), mean, 0.01)
+
+
+def test_a_last_period_that_may_be_unfinished_is_named():
+    frame = history(range(6))
+    part = frame.when == 5
+    frame["cases"] //= 1 + 9 * part
+    with pytest.warns(eb.FitWarning, match="counts in 5 add up to .* unfinished"):
+        eb.fit_panel(frame, count="cases", unit="area", period="when")
+    fit = eb.fit_panel(
+        frame.assign(days=30 - 27 * part), count="cases", exposure="days", unit="area", period="when"
+    )
+    assert not fit.notices

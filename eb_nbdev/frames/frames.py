@@ -118,7 +118,9 @@ def _join_periods(years: pd.Series, parts: pd.Series) -> pd.Series:
             )
         return f"{year} {part}"
 
-    code, pairs = pd.MultiIndex.from_arrays([years, parts]).factorize()
+    code, pairs = (
+        pd.MultiIndex.from_arrays([years, parts]).factorize() if len(years) else (np.zeros(0, int), [])
+    )
     texts = (
         [level_name(each).strip().removesuffix(".0") if pd.notna(each) else "" for each in pair]
         for pair in pairs

@@ -266,8 +266,8 @@ def count_events(
         period: The column of each event's period, or with `every` of its date. Without it each unit has one count.
         every: `"year"`, `"quarter"`, `"month"`, `"week"` or `"day"`: the periods that dates are grouped into. The
             result's column of periods has this name, and holds the year or the period's first day. A last period, or an
-            unlisted first one, that the log covers only in part is left out, with a warning, unless the roster gives it its true
-            exposure. So are a roster's periods after the log has plainly stopped; those before it starts are kept.
+            unlisted first one, that the log covers only in part is left out, with a warning, unless the roster
+            gives it its true exposure. So are a roster's periods after the log has plainly stopped.
         roster: A table of all the units, whose other columns (exposures, traits) are carried along. If it has a column
             named as `every` or `period`, it has a row for each unit and period, which starts on that date; if not, its
             rows are repeated for each period.
