@@ -46,6 +46,8 @@ def learned_baselines(baselines: Baselines) -> Baselines:
 
 def learned_model(model: Model) -> Model:
     """A model, without what it holds of single units."""
+    if model.by_exposure is not None:
+        model = replace(model, by_exposure=learned_model(model.by_exposure))
     if isinstance(model, Regressed):
         return replace(
             model, baselines=replace(model.baselines, design=learned_design(model.baselines.design))

@@ -20,6 +20,7 @@ from ..covariates.elimination import Covariance
 from ..covariates.evidence import Regression
 from ..covariates.model import Model
 from ..covariates.regression import FixedRegression, Regressed
+from ..covariates.student import VariancePrior
 from ..covariates.units import Units
 from ..estimators.protocol import Estimate
 from ..families import window as incomplete
@@ -148,6 +149,7 @@ FORMS = ARRAYS | {
     "counts": Form(Counts),
     "family": Form(make_family, _family_parts, also=(incomplete.Window,)),
     "model": Form(Model),
+    "variance prior": Form(VariancePrior),
     "estimate": Form(Estimate, left_out=("notices",)),
     "mixture prior": Form(_mixture),
     "discrete prior": Form(_atoms),
