@@ -20,7 +20,7 @@ from eb_nbdev.panels.alerts import (
 from eb_nbdev.panels.result import fitted_panel
 from eb_nbdev.priors.components import Mixtures
 from eb_nbdev.priors.posterior import Given
-from eb_nbdev.studies.benchmarks.outbreaks import WORLDS, list_scores
+from eb_nbdev.studies.benchmarks.outbreaks import WORLDS, calm_score, list_scores
 
 ADDED = ["expected", "expected_lower", "expected_upper", "p_value", "flagged"]
 
@@ -82,6 +82,12 @@ def test_the_rate_holds_among_past_outbreaks():
     )
     assert scores.false.mean() < 0.1 + 2 * scores.false.sem()
     assert scores.found["sparse"].mean() > 0.2 and scores.found.drop("sparse").mean() > 0.7
+
+
+def test_the_rate_holds_where_units_drift():
+    rng = np.random.default_rng(0)
+    scores = pd.Series([calm_score(WORLDS["drifting"], rng) for _ in range(40)])
+    assert 0.05 < scores.mean() < 0.1 + 2 * scores.sem()
 
 
 def test_a_lone_outbreak_is_found_among_thousands_of_large_counts():

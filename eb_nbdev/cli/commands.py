@@ -31,6 +31,7 @@ from eb_nbdev.cli.inputs import (
     stack_groups,
     typed,
     with_prefix,
+    without_later_totals,
 )
 from ..estimators.methods import network_in
 from ..files.cells import labels_of, restated
@@ -148,7 +149,9 @@ def _fits_in(args: Namespace) -> Any:
 # %% ../../nbs/cli/commands.ipynb #b244fa92
 def _job_ahead(fits: Any, args: Namespace) -> Spec:
     """The job that forecasts rows from these fits."""
-    options = {name: getattr(args, name) for name in ("by", "missing", "level")} | reusing(fits, args)
+    options = {name: getattr(args, name) for name in ("by", "missing", "level", "fit_totals")} | reusing(
+        fits, args
+    )
     options["progress"] = not args.quiet
     if "unit" in options:
         return Spec.of(options)
@@ -166,7 +169,7 @@ def _later_rows(args: Namespace, spec: Spec, *, counted: bool) -> Source:
     kinds = dict.fromkeys(as_list(vars(args).get("totals")), Kind.GROUP) | kinds_of(spec, args)
     unread = () if counted else (spec.value, args.count)
     kinds = {name: kind for name, kind in kinds.items() if name not in unread}
-    return read_source(args.rows, kinds, reading_of(args, main=args.saved))
+    return without_later_totals(read_source(args.rows, kinds, reading_of(args, main=args.saved)), spec)
 
 
 def forecast(args: Namespace) -> None:
@@ -174,7 +177,7 @@ def forecast(args: Namespace) -> None:
     from eb_nbdev.cli.forecasts import (
         forecast_groups,
         group_totals,
-        horizon_table,
+        horizon_groups,
         row_results,
         total_sentence,
     )
@@ -183,15 +186,17 @@ def forecast(args: Namespace) -> None:
     spec = _job_ahead(_fits_in(args), args)
     with naming(args.rows or ""):
         source = None if args.rows is None else _later_rows(args, spec, counted=False)
-        future, assumed = (source.frame, []) if source else horizon_table(spec, args.horizon)
-        parts, notices = forecast_groups(future, spec)
+        if source:
+            future, (parts, notices) = source.frame, forecast_groups(source.frame, spec)
+        else:
+            future, parts, notices = horizon_groups(spec, args.horizon)
         if args.totals:
             table = with_prefix(group_totals(future, parts, spec, args.totals), args.prefix)
         elif source:
             table = _with_results(args, source, row_results(future, parts, spec, args))
         else:
             table = beside(future, row_results(future, parts, spec, args), args.prefix)
-    warn(assumed + notices)
+    warn(notices)
     _write(args, table, spec.reuse)
     print(total_sentence(future, parts, spec), file=sys.stderr)
 
@@ -334,7 +339,9 @@ def count(args: Namespace) -> None:
     kinds = dict.fromkeys(args.unit, Kind.CODE) | dict.fromkeys(as_list(args.period), Kind.CODE)
     log = read_source(args.file, kinds, reading_of(args))
     roster = None if args.roster is None else _roster(args)
-    table, left_out, notices = tally_events(log.frame, roster, args.unit, args.period, args.every, args.name)
+    table, left_out, notices = tally_events(
+        log.frame, roster, args.unit, args.period, args.every, args.name, args.period_format
+    )
     account(log.cells.rows_read, table[args.name].sum(), left_out)
     warn(notices)
     write_table(table, args.output, escape_formulas=args.escape)

@@ -224,6 +224,7 @@ def _count(parser: Parser) -> None:
     add("--unit COL...", "whose each event is", required=True)
     add("--period COL", "its period, or with --every its date")
     add("--every STEP", "year, quarter, month, week or day")
+    add("--period-format FORMAT", "how to read the dates, such as %%d/%%m/%%Y; or Excel")
     add("--roster FILE", "all the units, so that those with no event are kept")
     add("--name TEXT", "the name of the new column (default: events)", default="events")
     _output(parser)

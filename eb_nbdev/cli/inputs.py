@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['check_outputs', 'Kind', 'kinds_of', 'Source', 'stack_groups', 'with_prefix', 'spelled', 'read_source', 'typed',
-           'reading_of', 'read_neighbours', 'load_saved', 'reusing', 'spec_of', 'read_data']
+           'reading_of', 'read_neighbours', 'load_saved', 'reusing', 'spec_of', 'without_later_totals', 'read_data']
 
 # %% ../../nbs/cli/inputs.ipynb #4ebd1e38
 from argparse import Namespace
@@ -31,12 +31,22 @@ from eb_nbdev.files.cells import (
     restated,
 )
 from ..files.fits import load_fit
-from ..files.layout import about_totals, find_totals
 from ..files.limits import account
 from ..files.reading import Reading, read_cells
 from ..files.writing import format_of
+from ..fitting.fit import naming
 from ..fitting.result import Fit
-from ..frames.frames import Constant, as_list, beside, check_free, fold_name, locate
+from ..frames.aggregates import about_totals, find_totals
+from eb_nbdev.frames.frames import (
+    Constant,
+    as_list,
+    beside,
+    check_free,
+    column,
+    fold_name,
+    locate,
+    locate_all,
+)
 from ..tables.spec import Spec
 
 # %% ../../nbs/cli/inputs.ipynb #c3d47328
@@ -195,16 +205,14 @@ def reading_of(args: Namespace, main: bool = True) -> Reading:
 
 
 def read_neighbours(path: str, reading: Reading) -> pd.DataFrame:
-    """The pairs of units in a file of two columns."""
+    """The pairs of units in a file of two columns, or of three if the last is their weight."""
+    from eb_nbdev.panels.neighbours import pairs_of
+
     cells = read_cells(path, [], [], reading)
-    if cells.frame.shape[1] != 2:
-        raise InputError(
-            f"{path} should have two columns, for the two units of a pair, but has {cells.frame.shape[1]}"
-        )
     warn(cells.notices)
-    return pd.concat([labels_of(cells, end).map(spelled, "ignore") for end in ("#1", "#2")], axis=1).set_axis(
-        cells.frame.columns, axis=1
-    )
+    columns = [labels_of(cells, f"#{at + 1}").map(spelled, "ignore") for at in range(cells.frame.shape[1])]
+    with naming(path):
+        return pairs_of(pd.concat(columns, axis=1).set_axis(cells.frame.columns, axis=1))
 
 # %% ../../nbs/cli/inputs.ipynb #ededdb5e
 def load_saved(path: str, args: Namespace) -> Any:
@@ -252,17 +260,32 @@ def spec_of(args: Namespace) -> Spec:
 def _totals(source: Source, spec: Spec) -> NDArray[np.bool_]:
     """Which rows to leave out of the fit, after a warning that names every row that looks like a total."""
     frame, stored = source.frame, source.cells.frame
-    used = {locate(stored.columns, name) for name in (spec.count, spec.size) if isinstance(name, str)}
+    size = spec.predict if spec.value is None and isinstance(spec.predict, str) else spec.size
+    used = locate_all(stored.columns, [name for name in (spec.count, size) if name is not None]).values()
     text = stored.iloc[:, [at for at in range(stored.shape[1]) if at not in used]]
-    exposure = None if spec.size is None else frame[spec.size].to_numpy(float)
-    count = exact(frame[spec.frequency or spec.count]).to_numpy()
+    exposure = None if size is None else column(frame, size).to_numpy(float)
+    count = None if spec.count is None else exact(frame[spec.frequency or spec.count]).to_numpy()
     certain, suspected = find_totals(text, count, exposure)
     if spec.by and certain.any():
         groups = pd.Series(certain, frame.index).groupby([frame[name] for name in spec.by], dropna=False)
         own = (groups.transform("all") & (groups.transform("size") > 1)).to_numpy(bool)
         certain, suspected = certain & ~own, suspected | own
-    warn(about_totals(frame.index, certain, suspected))
+    warn(about_totals(frame.index, certain, suspected & (spec.unit is None)))  # a panel judges whole units
     return certain
+
+
+def without_later_totals(source: Source, spec: Spec) -> Source:
+    """A file of rows for the fits in `spec.reuse`, without its totals, which a warning names."""
+    if spec.unit is not None:
+        from eb_nbdev.tables.histories import job_totals
+
+        totals, _, notices = job_totals(source.frame, spec, spec.earlier)
+        warn(notices)
+    elif spec.fit_totals or spec.signed:
+        return source
+    else:
+        totals = _totals(source, spec)
+    return replace(source, frame=source.frame[~totals])
 
 # %% ../../nbs/cli/inputs.ipynb #ade94507
 def read_data(args: Namespace, spec: Spec, more: Mapping[str, Kind] | None = None) -> Source:
@@ -280,7 +303,7 @@ def read_data(args: Namespace, spec: Spec, more: Mapping[str, Kind] | None = Non
             f"{args.neighbours} starts with a pair of units. Put a row of two column names above it"
         )
     if spec.count is None:
-        return source
+        return source if spec.reuse is None or spec.signed else without_later_totals(source, spec)
     warn(about_withheld(source.cells, spec.count) if spec.missing == "keep" and spec.reuse is None else [])
     if args.fit_totals or not (totals := _totals(source, spec)).any():
         return source

@@ -36,7 +36,7 @@ from eb_nbdev.panels.fitting import (
     options_of,
     update_panel,
 )
-from .horizon import doubts, horizon_rows
+from .horizon import doubts, forecast_horizon
 from .latest import select_rows
 from .learning import Options
 from .periods import describe_season
@@ -368,10 +368,12 @@ def forecast_quietly(
         raise InputError(
             f"The future is a table of rows. For so many periods, write forecast(horizon={future})"
         )
-    table, notices = horizon_rows(inner, horizon) if future is None else (as_pandas(snapshot(future)), [])
     with fit._bar("forecasting", progress) as tell:  # noqa: SLF001
-        fitted, exposure, more = forecast_panel(inner, select_columns(table, roles), tell)
-    return Prediction(fitted, exposure, table, [roles.unit, roles.period] * (future is None), notices + more)
+        if future is None:
+            return forecast_horizon(inner, horizon, tell)
+        table = as_pandas(snapshot(future))
+        fitted, exposure, notices = forecast_panel(inner, select_columns(table, roles), tell)
+    return Prediction(fitted, exposure, table, notices=notices)
 
 
 def update_quietly(fit: PanelFit, table: Any) -> PanelFit:
