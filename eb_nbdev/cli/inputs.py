@@ -89,7 +89,7 @@ class Kind(Enum):
 _NUMERIC = (Kind.NUMBER, Kind.COUNT)
 
 # %% ../../nbs/cli/inputs.ipynb #371a0cbb
-def kinds_of(spec: Spec, args: Namespace) -> dict[str, Kind]:
+def kinds_of(spec: Spec, args: Namespace) -> dict[Any, Kind]:
     """The kind of each column that a job reads. Where a column has two parts to play, the later one decides."""
     given, reused = vars(args), spec.reused_covariates
     named = [

@@ -129,7 +129,7 @@ def calm_rows(window: RecentCounts) -> Indices:
     totals = RecentCounts(
         pd.RangeIndex(1), np.zeros(len(times), np.intp), times, count, usual, 0 * times, window.season
     )
-    return kept[~unit_outbreaks(totals)[period]]
+    return np.asarray(kept[~unit_outbreaks(totals)[period]])
 
 # %% ../../nbs/panels/outbreaks.ipynb #27e7e649
 def as_counts(window: RecentCounts, family: Family) -> RecentCounts:

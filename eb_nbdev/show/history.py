@@ -91,7 +91,7 @@ class History:
 
     def of(self, group: int) -> "History":
         """One group's part."""
-        ahead = self.groups_ahead.get(group, self.ahead[:0])
+        ahead = self.groups_ahead.get(group, self.ahead.iloc[:0])
         return replace(self, sums=self.sums[self.sums.group == group], ahead=ahead)
 
 # %% ../../nbs/show/history.ipynb #1a937afb
@@ -209,13 +209,13 @@ def draw_history(
     history: History, ax: Axes | None, *, axis: str, level: float, per: float | None = None
 ) -> Axes:
     """The total over time and its forecast; or with `per`, the overall rate."""
-    past, ahead, ax = history.past[-MOST_DRAWN:], history.ahead, axes(ax)
+    past, ahead, ax = history.past.iloc[-MOST_DRAWN:], history.ahead, axes(ax)
     seen = past["count"] if per is None else per * past["count"] / past.exposure
     marker = "." if len(past) < 60 else None
     ax.plot(seen, "C0", marker=marker, linewidth=1.5 if marker else 0.9, label="so far")
     if len(ahead):
         scale = 1 if per is None else per / ahead.exposure
-        middle, low, high = (pd.concat([seen[-1:], scale * ahead[name]]) for name in FORECAST)
+        middle, low, high = (pd.concat([seen.iloc[-1:], scale * ahead[name]]) for name in FORECAST)
         ax.plot(middle, "C1--", marker=marker, markevery=slice(1, None), label="forecast")
         if (low < high).any():
             band = f"{100 * level:g}% range"

@@ -57,7 +57,7 @@ def draw_means(
     return mean, mean * (rng.gamma(world.cell**-2, world.cell**2, mean.shape) if world.cell else 1)
 
 
-def draw_levels(world: OutbreakWorld, periods: int, units: int, rng: np.random.Generator) -> Floats:
+def draw_levels(world: OutbreakWorld, periods: int, units: int, rng: np.random.Generator) -> Any:
     """The units' log levels, as they drift."""
     return np.log(rng.gamma(4, 1 / 4, units)) + rng.normal(0, world.drift, (periods, units)).cumsum(0)
 
