@@ -62,6 +62,8 @@ def allow_for_exposure(model: Model, units: Units, estimator: Estimator) -> Mode
         return model
     notices = [notice for notice in model.estimate.notices if notice.code not in MISFITS]
     if estimator.name != "auto":
+        if abs(model.estimate.diagnostics["exposure_z"]) <= EVIDENT_Z:
+            return model
         return replace(model, estimate=replace(model.estimate, notices=[*notices, ONE_PRIOR]))
     second = _second_model(units, estimator)
     notices += [notice for notice in second.estimate.notices if notice.code in MISFITS]

@@ -127,7 +127,11 @@ class Model:
         return Shared(Smooth(exactly, table.count, table.exposure, table.family), units.position)
 
     def _average(self, units: Units) -> Posterior:
-        first, second, family = self.update(units), self.by_exposure.update(units), units.table.family
+        return self.average(self.update(units), self.by_exposure.update(units), units)
+
+    def average(self, first: Posterior, second: Posterior, units: Units) -> Posterior:
+        """The compromise between the units' posteriors without and with a dependence on the exposure."""
+        family = units.table.family
         means = [first.mean + self.exposure_share * (second.mean - first.mean), second.mean]
         wanted, own = family.link(np.clip(means, family.bounds[0] + 1e-300, family.bounds[1] - 1e-15))
         sized = 1.0 * (units.size > 0)

@@ -42,10 +42,12 @@ HEAVY = 0.01  # a lighter atom is seldom the answer, and the last resort finds i
 
 
 def _on_atoms(rates: Mixtures, q: float, search: Floats) -> Floats:
-    if len(atom := np.flatnonzero((rates.dispersion == 0) & (rates.weight > HEAVY))):
-        rows, location = rates.start.searchsorted(atom, "right") - 1, rates.location[atom]
+    if len(atom := np.flatnonzero((rates.dispersion == 0) & ((rates.weight > HEAVY) | (rates.location == 0)))):
+        places = rates.start.searchsorted(atom, "right") - 1 + 1j * rates.location[atom]
+        places, place = np.unique(places, return_inverse=True)  # a mixture of mixtures may repeat an atom
+        rows, location = places.real.astype(np.intp), places.imag
         reached = tail(take_rows(rates, rows), location, upper=False)
-        jumps = (reached >= q) & (reached - rates.weight[atom] < q)
+        jumps = (reached >= q) & (reached - np.bincount(place, rates.weight[atom]) < q)
         search[:, rows[jumps]] = location[jumps]
     return search
 
@@ -96,12 +98,6 @@ def _newton(rates: Mixtures, q: float, search: Floats) -> Floats:
     return search
 
 # %% ../../nbs/priors/quantiles.ipynb #76135bec
-def _on_zero(rates: Mixtures, q: float, search: Floats) -> Floats:
-    reached = tail(rates, 0.0, upper=False)
-    mass = rates.average((rates.dispersion == 0) & (rates.location == 0))
-    return np.where((reached >= q) & (reached - mass < q), 0, search)
-
-
 def _find_root(rates: Mixtures, q: float, search: Floats) -> Floats:
     from scipy.optimize import elementwise  # here, since it is slow to load
 
@@ -120,7 +116,7 @@ def _find_root(rates: Mixtures, q: float, search: Floats) -> Floats:
     return np.tile(np.where(low < high, np.where(found.success, root, at_end), low), (3, 1))
 
 # %% ../../nbs/priors/quantiles.ipynb #f74b1bfe
-_STAGES = (_on_atoms, _newton, _on_zero, _find_root)
+_STAGES = (_on_atoms, _newton, _find_root)
 
 
 def quantile(rates: Mixtures, q: float) -> Floats:
