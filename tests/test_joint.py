@@ -329,3 +329,19 @@ def test_intervals_hold_rates_of_exactly_zero(zeros, level):
     covered = (lower <= rates) & (rates <= upper)
     assert covered.mean() >= 0.86
     assert 0.85 < covered[rates > 0].mean() < 0.95
+
+
+def test_small_units_are_covered_where_rates_rise_with_the_exposure(tmp_path):
+    rng = np.random.default_rng(3)
+    exposure = rng.lognormal(0, 1.2, 1500)
+    logs = 0.4 * rng.normal(size=(1500, 1)) + 0.25 * rng.normal(size=(1500, 3))
+    rates = 2 * exposure[:, None] ** np.array([0.4, 0.4, 0]) * np.exp(logs)
+    counts = rng.poisson(rates * exposure[:, None]).astype(float)
+    counts[0, 0] = np.nan
+    fit = eb.fit_matrix(counts, exposure, joint=True, progress=False)
+    lower, upper = fit.interval()
+    covered = ((lower <= rates) & (rates <= upper))[exposure.argsort()].reshape(5, -1).mean(axis=1)
+    assert ((covered >= 0.86) & (covered <= 0.94)).all()
+    eb.save_fit(fit, tmp_path / "fit.json", rows=False)
+    again = eb.load_fit(tmp_path / "fit.json").apply(counts, exposure)
+    np.testing.assert_allclose(again.mean, fit.mean, rtol=1e-3)

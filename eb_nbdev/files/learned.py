@@ -84,5 +84,6 @@ def without_units(fit: Fit | PanelFit | JointFit) -> Fit | PanelFit | JointFit:
     if isinstance(fit, JointFit):
         cells, model = joint_parts(fit)
         nothing = CountMatrix(sparse.csc_array((0, len(fit))), np.empty((0, 1)), None, cells.columns)
-        return JointFit(nothing, replace(model, origins=origins_of(fit)))
+        columns = [learned_model(each) for each in model.columns]
+        return JointFit(nothing, replace(model, columns=columns, origins=origins_of(fit)))
     return Fit(learned_fitted(inside(fit)))

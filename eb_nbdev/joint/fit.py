@@ -21,11 +21,10 @@ from ..estimators.methods import estimator_for
 from ..estimators.protocol import Estimate
 from ..fitting.fit import Sample, fit_each, naming
 from ..fitting.result import inside
-from .averaged import Cached
 from .cells import CountMatrix, cells_of
 from .methods import JointEstimator, joint_estimator_for
 from .priors import JointPrior
-from .related import Related, relate
+from .related import Related, alone_of, relate
 from .result import JointFit, JointModel, MatrixFit
 
 # %% ../../nbs/joint/fit.ipynb #ab2eef09
@@ -62,14 +61,18 @@ def _fit_related(cells: CountMatrix, exposed: bool, seed: int) -> JointFit:
     for at, name in enumerate(cells.columns):
         with naming(label := f"column {name}"):
             samples.append((label, cells.units(at)))
-    (models, notices), columns = (
-        _fit_columns(cells, samples, "auto", exposed),
-        [units for _, units in samples],
+    models, notices = _fit_columns(cells, samples, "auto", exposed)
+    alone, related = [], []
+    for trends in [False, True] if any(model.by_exposure for model in models) else [False]:
+        alone.append(
+            [alone_of(model, units, trends) for model, (_, units) in zip(models, samples, strict=True)]
+        )
+        found, doubts = relate(cells.vectors, alone[-1], cells.columns.tolist(), seed, cells.progress)
+        related.append(found)
+    by_exposure = related[1] if len(related) > 1 else None
+    return JointFit(
+        cells, JointModel(models, related[0], [*doubts, *notices], by_exposure=by_exposure), alone
     )
-    alone = [Cached(model.posterior(units)) for model, units in zip(models, columns, strict=True)]
-    related, doubts = relate(cells.vectors, alone, cells.columns.tolist(), seed, cells.progress)
-    model = JointModel(models, related, [*doubts, *notices])
-    return JointFit(cells, model, list(zip(columns, alone, strict=True)))
 
 
 def _fit_by(estimator: JointEstimator, cells: CountMatrix, exposed: bool) -> JointFit:

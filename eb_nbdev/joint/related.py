@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['View', 'NEGLIGIBLE_SHARE', 'FOLDS', 'PATIENCE', 'FREAK', 'EVEN_UNITS', 'EXTRA_UNITS', 'SLIGHT_SHARE', 'SLIVER',
-           'LEAST_UNITS', 'LEARNED_CELLS', 'LEARNED_UNITS', 'FEW_UNITS', 'Related', 'correlation', 'relate']
+           'LEAST_UNITS', 'LEARNED_CELLS', 'LEARNED_UNITS', 'FEW_UNITS', 'Alone', 'alone_of', 'Related', 'correlation',
+           'relate']
 
 # %% ../../nbs/joint/related.ipynb #8350d02f
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -17,18 +18,39 @@ from tqdm import tqdm
 from ..base.checks import Floats, Indices
 from ..base.errors import InputError
 from ..base.notices import Notice
+from ..covariates.model import Model
+from ..covariates.units import Units
 from ..estimators.weights import em_weights, newton_weights
 from ..families.counts import scaled
-from .averaged import Averaged
+from .averaged import Averaged, Cached
 from .clusters import SIZES, grow_clusters
 from .factors import Factors, learn_factors
 from .overlap import ALONE, sources
 from .priors import JointPrior
 from .vectors import Vectors
-from ..priors.posterior import Posterior
+from ..priors.posterior import Posterior, Shared
 
 # %% ../../nbs/joint/related.ipynb #17baf710
 View = JointPrior | Factors  # a prior for a vector of rates
+
+# %% ../../nbs/joint/related.ipynb #aaa2c1e9
+class Alone(NamedTuple):
+    """A column's `posterior` by itself, its `pooled` rate among the units that were learned from, and any `trend`."""
+
+    posterior: Posterior
+    pooled: float
+    trend: Floats | None
+
+
+def alone_of(model: Model, units: Units, trends: bool = False) -> Alone:
+    """What a column's own model says of these units, with or without `trends`."""
+    if not trends or (second := model.by_exposure) is None:
+        return Alone(Cached(model.update(units)), model.pooled_rate, None)
+    return Alone(Cached(second.update(units)), model.pooled_rate, second.baseline(units) / model.pooled_rate)
+
+
+def _times(posterior: Posterior, trend: Floats | None) -> Posterior:
+    return posterior if trend is None else Shared(posterior, np.arange(len(trend)), trend)
 
 # %% ../../nbs/joint/related.ipynb #06c3576f
 NEGLIGIBLE_SHARE = 0.05
@@ -57,24 +79,21 @@ class Related:
         """The columns that the views cover."""
         return np.flatnonzero(self.source == np.arange(len(self.source)))
 
-    def given(self, vectors: Vectors, pooled: Floats) -> Callable[[int, Posterior], Posterior]:
-        """A function from a column's number and its posterior alone to its posterior given all the columns.
-
-        `pooled` has each column's rate among the units that were learned from.
-        """
-        together = vectors.only(self.together)
+    def given(self, vectors: Vectors, columns: Sequence[Alone]) -> Callable[[int], Posterior]:
+        """A function from a column's number to its posterior given all the columns."""
+        together = vectors.scaled([each.trend for each in columns]).only(self.together)
         seen = [view.given(together) for view in self.views]
 
-        def posterior(j: int, alone: Posterior) -> Posterior:
-            source, used = self.source[j], np.flatnonzero(self.shares[j])
+        def posterior(j: int) -> Posterior:
+            (alone, pooled, trend), source, used = columns[j], self.source[j], np.flatnonzero(self.shares[j])
             pairs = (vectors.count[:, [j, source]], vectors.exposure[:, [j, source]])
             if source == ALONE or any(np.ptp(pair, axis=1).any() for pair in pairs):  # or a copy no longer
                 return alone
             at = int(self.together.searchsorted(source))
-            parts = [seen[v - 1](at) if v else alone for v in used]
+            parts = [_times(seen[v - 1](at), trend) if v else alone for v in used]
             if not self.shares[j, 0]:  # a prior that stands alone, such as the user's own, is taken as it is
                 return Averaged(parts, self.shares[j, used])
-            negligible = NEGLIGIBLE_SHARE * pooled[j] / np.maximum(pooled[j] * vectors.exposure[:, j], 1)
+            negligible = NEGLIGIBLE_SHARE * pooled / np.maximum(pooled * vectors.exposure[:, j], 1)
             return Averaged(parts, self.shares[j, used], negligible * (vectors.count[:, j] == 0))
 
         return posterior
@@ -190,16 +209,17 @@ def _sample(vectors: Vectors, seed: int) -> Indices:
 
 
 def relate(
-    vectors: Vectors, alone: Sequence[Posterior], names: Sequence[Any], seed: int, progress: bool = False
+    vectors: Vectors, alone: Sequence[Alone], names: Sequence[Any], seed: int, progress: bool = False
 ) -> tuple[Related, list[Notice]]:
-    """How the named columns inform each other, given each one's posterior `alone`; and any doubts."""
+    """How the named columns inform each other, given each one `alone`; and any doubts."""
     source, notices = sources(vectors, names)
     apart = Related([], np.full(vectors.width, ALONE), np.ones((vectors.width, 1)))
     if len(together := Related([], source, apart.shares).together) < 2:
         return apart, notices
-    if len(rows := _sample(related := vectors.only(together), seed)) < LEAST_UNITS:
+    related = vectors.scaled([each.trend for each in alone]).only(together)
+    if len(rows := _sample(related, seed)) < LEAST_UNITS:
         return apart, [*notices, FEW_UNITS]
-    logs = np.column_stack([alone[j].log_marginal[rows] for j in together])
+    logs = np.column_stack([alone[j].posterior.log_marginal[rows] for j in together])
     pooled = related.count.sum(axis=0) / related.exposure.sum(axis=0)
     views, shares = _weigh_views(related.rows(rows), logs, pooled, progress)
     shares = shares[together.searchsorted(source)]

@@ -20,13 +20,12 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice, merge_notices, warn
 from ..covariates.model import Model, NoPriorError
-from ..covariates.units import Units
 from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit
 from ..frames.frames import to_library
 from .cells import CountMatrix, cells_of, exposures_of
-from .related import Related, correlation
+from .related import Alone, Related, alone_of, correlation
 from ..priors.components import Mixtures
 from ..priors.posterior import Given, Posterior
 
@@ -108,9 +107,10 @@ class JointModel:
     related: Related | None
     notices: Sequence[Notice] = ()
     origins: Sequence[Origin] | None = None  # if it was learned from other units than those at hand
+    by_exposure: Related | None = None  # how the rates over their trends are related, if any has one
 
     def __post_init__(self) -> None:
-        widths = [self.related.source if self.related else None, self.origins]
+        widths = [self.origins, *(each.source for each in (self.related, self.by_exposure) if each)]
         if any(each is not None and len(each) != len(self.columns) for each in widths):
             raise InputError("A joint model's parts are not of the same columns")
 
@@ -145,11 +145,9 @@ VIEWS = {"factors": "factors", "kernels": "clusters"}  # from a view's kind to i
 class JointFit(MatrixFit):
     """A `MatrixFit` whose columns inform each other. Made by `fit_matrix` with `joint=True`."""
 
-    def __init__(
-        self, cells: CountMatrix, model: JointModel, alone: Sequence[tuple[Units, Posterior]] = ()
-    ) -> None:
+    def __init__(self, cells: CountMatrix, model: JointModel, alone: Sequence[Sequence[Alone]] = ()) -> None:
         super().__init__(cells, model.columns)
-        self._model, self._alone = model, alone  # each column's units and their posterior by itself, if known
+        self._model, self._alone = model, alone  # the columns without and with trends, if they are known
 
     @property
     def _related(self) -> Related:
@@ -159,19 +157,29 @@ class JointFit(MatrixFit):
             )
         return self._model.related
 
+    def _given(self, related: Related, trends: bool) -> Callable[[int], Posterior]:
+        alone = (alone_of(each, self._cells.units(at), trends) for at, each in enumerate(self._models))
+        return related.given(self._cells.vectors, self._alone[trends] if self._alone else list(alone))
+
     @cached_property
-    def _posterior(self) -> Callable[[int, Posterior], Posterior]:
-        return self._related.given(self._cells.vectors, np.array([each.pooled_rate for each in self._models]))
+    def _plain(self) -> Callable[[int], Posterior]:
+        return self._given(self._related, trends=False)
+
+    @cached_property
+    def _with_trends(self) -> Callable[[int], Posterior]:
+        related = self._model.by_exposure
+        return self._plain if related is None else self._given(related, trends=True)
 
     def _column(self, at: int) -> Fitted:
         model, origin = self._models[at], self._model.origins[at] if self._model.origins else None
-        units, alone = self._alone[at] if self._alone else (self._cells.units(at), None)
-        if not len(units):
+        if not len(units := self._cells.units(at)):
             return Fitted(model, units, origin)
         if (means := model.estimate.mean) is not None:
             posterior: Posterior = Given(Mixtures.from_dense(1, means[:, None], 0))
+        elif model.by_exposure is None:
+            posterior = self._with_trends(at)
         else:
-            posterior = self._posterior(at, alone or model.posterior(units))
+            posterior = model.average(self._plain(at), self._with_trends(at), units)
         return Fitted(model, units, origin, Rates(posterior, model.baseline(units)))
 
     @property
@@ -240,4 +248,6 @@ def apply_jointly(fit: JointFit, cells: CountMatrix) -> JointFit:
     found = [
         (f"column {name}", each.estimate.notices) for name, each in zip(cells.columns, columns, strict=True)
     ]
-    return JointFit(cells, JointModel(columns, model.related, merge_notices(found), origins_of(fit)))
+    return JointFit(
+        cells, replace(model, columns=columns, notices=merge_notices(found), origins=origins_of(fit))
+    )

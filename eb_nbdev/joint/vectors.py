@@ -101,6 +101,13 @@ class Vectors:
         """Some of the columns."""
         return Vectors(self.count[:, columns], self.exposure[:, columns])
 
+    def scaled(self, factors: Sequence[Floats | None]) -> "Vectors":
+        """With each column's exposures times its factors, if it has any."""
+        if all(each is None for each in factors):
+            return self
+        columns = [e if each is None else e * each for e, each in zip(self.exposure.T, factors, strict=True)]
+        return Vectors(self.count, np.array(columns).T)
+
 
 def vectors_of(count: ArrayLike, exposure: Floats | float = 1.0) -> Vectors:
     """Counts that need no checking, with exposures that broadcast to them."""
