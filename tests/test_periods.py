@@ -331,3 +331,11 @@ def test_a_last_period_that_may_be_unfinished_is_named():
         frame.assign(days=30 - 27 * part), count="cases", exposure="days", unit="area", period="when"
     )
     assert not fit.notices
+
+
+def test_future_ids_in_upper_case_are_refused_with_an_example(cli):
+    frame = history(range(4)).assign(area=lambda rows: "area " + rows.area.astype(str))
+    frame[frame.when < 3].to_csv("past.csv", index=False)
+    frame[frame.when == 3].replace("area 2", "AREA 2").to_csv("next.csv", index=False)
+    done = cli("forecast past.csv next.csv --count cases --unit area --period when")
+    assert done.refused("'AREA 2' is not in the fit, which has 'area 2'")
