@@ -20,7 +20,15 @@ def serial(times):
 
 
 @pytest.mark.parametrize(
-    "form", [None, "%Y-%m-%dT%H:%M:%S+02:00", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "Excel"]
+    "form",
+    [
+        None,
+        "%Y-%m-%dT%H:%M:%S+02:00",
+        "%Y-%m-%d %H:%M:%S.%f UTC",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "Excel",
+    ],
 )
 def test_a_part_day_is_left_out_and_named(form):
     times = pd.date_range("2024-03-10 00:10", "2024-03-14 13:10", freq="30min")
@@ -51,6 +59,17 @@ def test_a_roster_s_months_after_the_log_are_no_collapse(last):
         assert counted(pd.date_range("2023-04-01", last), "month", roster).events.tolist() == [30, 31, 30]
 
 
+def test_a_roster_s_months_before_the_log_may_be_true_zeros():
+    roster = pd.DataFrame({"road": "B", "month": pd.date_range("2023-03", "2023-06", freq="MS")})
+    with pytest.warns(eb.FitWarning, match="beyond 2023-05-01. Give its true exposure"):
+        assert counted(pd.date_range("2023-05-01", "2023-06-30"), "month", roster).events.tolist() == [
+            0,
+            0,
+            31,
+            30,
+        ]
+
+
 def test_a_part_month_with_its_true_exposure_stays():
     roster = pd.DataFrame({"road": "B", "month": ["2023-05", "2023-06", "2023-07"], "days": [31, 30, 3]})
     assert counted(pd.date_range("2023-05-01", "2023-07-03"), "month", roster).events.tolist() == [31, 30, 3]
@@ -79,3 +98,12 @@ def test_dates_that_read_two_ways_need_a_format():
 def test_a_labelled_period_with_no_event_is_kept(periods):
     table = counted([periods[at] for at in (3, 0, 1, 3)], None)
     assert (table.time.tolist(), table.events.tolist()) == (periods, [1, 1, 0, 2])
+
+
+def test_the_command_line_takes_a_format(cli):
+    pd.DataFrame({"road": "B", "time": ["01/02/2021", "03/04/2021"]}).to_csv("log.csv", index=False)
+    run = "count log.csv --unit road --period time --every month"
+    assert cli(run).refused("two ways")
+    assert cli(run, "--period-format", "%m/%d/%Y").table.month.tolist() == [
+        f"2021-0{at}-01" for at in (1, 2, 3)
+    ]

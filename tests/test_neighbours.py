@@ -10,6 +10,8 @@ from eb_nbdev.panels.neighbours import pairs_among, pairs_of, places_of
 libpysal = pytest.importorskip("libpysal")
 pytestmark = pytest.mark.filterwarnings("ignore:The weights matrix")
 CODES = pd.Index(["01001", "01003", "01005", "12007"])
+AREAS = pd.DataFrame({"code": [f"{at:03}" for at in range(64)]})
+AREAS["cases"] = np.random.default_rng(0).poisson(np.exp(np.arange(64) // 8 / 2))
 
 
 def links(neighbours, names=CODES):
@@ -53,10 +55,17 @@ def test_an_adjacency_list_gives_the_fit_of_its_links():
     listed = pd.concat(
         [lattice, pd.DataFrame({"focal": range(32), "neighbor": range(63, 31, -1), "weight": 0.0})]
     )
-    cases = np.random.default_rng(0).poisson(np.exp(np.arange(64) // 8 / 2))
-    areas = pd.DataFrame({"code": [f"{at:03}" for at in range(64)], "cases": cases})
     plain, mapped, expected = (
-        eb.fit_panel(areas, count="cases", unit="code", neighbours=each, method="gamma").to_frame().rate
+        eb.fit_panel(AREAS, count="cases", unit="code", neighbours=each, method="gamma").to_frame().rate
         for each in (None, listed, lattice[["focal", "neighbor"]].map("{:03}".format))
     )
     assert mapped.equals(expected) and not np.allclose(mapped, plain, 0.05)
+
+
+def test_the_command_line_reads_an_adjacency_list(cli):
+    lattice = libpysal.weights.lat2W(8, 8).to_adjlist(drop_islands=True)
+    lattice.assign(weight=lattice.focal // 32 * (lattice.neighbor // 32)).to_csv("weighted.csv", index=False)
+    lattice.query("focal >= 32 and neighbor >= 32").iloc[:, :2].to_csv("pairs.csv", index=False)
+    AREAS.to_csv("areas.csv", index=False)
+    run = "estimate areas.csv --count cases --unit code --method gamma --neighbours"
+    assert cli(run, "weighted.csv").table.equals(cli(run, "pairs.csv").table)

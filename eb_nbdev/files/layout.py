@@ -17,8 +17,6 @@ import pandas as pd
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .numbers import MISSING, WITHHELD
-from ..frames.aggregates import about_totals as about_totals
-from ..frames.aggregates import find_totals as find_totals
 from ..frames.frames import fold_name
 
 # %% ../../nbs/files/layout.ipynb #c72ccdf9
