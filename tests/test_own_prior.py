@@ -2,6 +2,8 @@
 
 import json
 import runpy
+import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +14,13 @@ from scipy import stats
 
 import eb_nbdev as eb
 from eb_nbdev.cli import main
-from eb_nbdev.networks.checkpoint import checkpoint_label, load_checkpoint, shipped
-from eb_nbdev.training.modules import load_network
+from eb_nbdev.networks.checkpoint import checkpoint_label, load_checkpoint, save_checkpoint, shipped
+from eb_nbdev.networks.prior_network import PriorConfig
+from eb_nbdev.training.loop import TrainingOptions, train
+from eb_nbdev.training.modules import PriorNetwork, load_network
 from eb_nbdev.training.own import own_batches, own_panel_batches
 from eb_nbdev.training.panel_task import PanelTask
-from eb_nbdev.training.prior_task import PriorTask, scores
+from eb_nbdev.training.prior_task import SECOND_STAGE, PriorTask, scores
 from eb_nbdev.training.samplers import draw_own_panel
 
 NBS, CPU = Path(__file__).resolve().parents[1] / "nbs", torch.device("cpu")
@@ -137,8 +141,10 @@ def test_an_emphasis_on_an_unknown_family_is_an_error():
         lambda rng: {"prior": rng.lognormal(rng.uniform(0, 12), 1.5, 500), "units": 150},
     ],
 )
-def test_training_sees_the_error_that_fit_makes(sampler):
-    """Whatever the units of the rates, and for tables that are shown the other way round."""
+def test_training_sees_the_error_that_fit_makes(sampler, tmp_path):
+    """Nothing widens a specialised prior. The rates' unit does not matter, nor which way round a table is shown."""
+    weights = load_checkpoint(shipped("prior"))
+    save_checkpoint(replace(weights, config=weights.config | {"specialised": True}), tmp_path / "own")
     network = load_network(shipped("prior"), "PriorNetwork")[0]
     for seed in range(2):
         (batch,), table = (
@@ -148,10 +154,10 @@ def test_training_sees_the_error_that_fit_makes(sampler):
         assert batch.whereabouts.sum() == pytest.approx(1, abs=1e-3)
         assert PriorTask().losses(network, batch).isfinite()
         plain = batch._replace(error_weight=batch.evidence.frequency / batch.evidence.n)
-        size, unguarded = table.columns[1], eb.PriorTransformer(guard=False)
+        size, unguarded = table.columns[1], eb.PriorTransformer(checkpoint=tmp_path / "own", guard=False)
         fit = eb.fit(table.observed, method=unguarded, **{size: table[size]})
         assert scores(network, plain)[0].item() == pytest.approx(
-            ((fit.mean - table.oracle) ** 2).mean(), rel=0.15
+            ((fit.mean - table.oracle) ** 2).mean(), rel=0.02
         )
 
 
@@ -183,6 +189,13 @@ def test_a_run_is_known_by_its_draws_and_its_first_weights(mine, tmp_path):
     with pytest.raises(eb.InputError, match="another run, whose task is priors"):
         run()
     assert (tmp_path / "run").read_bytes() == before
+
+
+def test_a_run_from_before_a_field_of_the_config_is_the_same_run(tmp_path):
+    path = shutil.copy(shipped("prior"), tmp_path)
+    options = TrainingOptions(**load_checkpoint(shipped("prior")).training["recipe"])
+    run = train(PriorNetwork(PriorConfig()), PriorTask(emphasis=SECOND_STAGE), options, path)
+    assert run.training["step"] == options.steps
 
 
 def run_notebook(name, **parameters):
@@ -234,6 +247,7 @@ def test_the_tutorial_runs_and_its_checkpoints_serve_everywhere(mine, tmp_path):
     saved, table, checkpoint = tmp_path / "saved.json", page["table"], page["checkpoint"]
     fit = estimate("table.csv", "--count", "observed", "--checkpoint", checkpoint)
     assert fit.diagnostics["checkpoint"] == checkpoint_label(checkpoint)
+    assert load_checkpoint(checkpoint).config["specialised"]
     assert fit.prior.sd == pytest.approx(eb.fit(table.observed, method=page["tuned"]).prior.sd)
     assert fit.prior.sd != pytest.approx(eb.fit(table.observed).prior.sd)
 
@@ -245,8 +259,9 @@ def test_the_tutorial_runs_and_its_checkpoints_serve_everywhere(mine, tmp_path):
     frame.to_csv(tmp_path / "panel.csv", index=False)
     panel = estimate("panel.csv", "--count", "n", "--unit", "u", "--period", "t", "--checkpoint", checkpoint)
     tuned, usual = (
-        eb.fit_panel(frame, count="n", unit="u", period="t", checkpoint=path).forecast(horizon=1).mean.sum()
+        eb.fit_panel(frame, count="n", unit="u", period="t", checkpoint=path).forecast(horizon=1).mean
         for path in (checkpoint, None)
     )
-    assert panel.forecast(horizon=1).mean.sum() == pytest.approx(tuned, rel=1e-4) != usual
+    np.testing.assert_allclose(np.sort(panel.forecast(horizon=1).mean), np.sort(tuned), rtol=1e-4)
+    assert not np.allclose(tuned, usual, rtol=1e-3)
     assert checkpoint.name in saved.read_text()

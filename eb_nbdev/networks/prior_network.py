@@ -218,6 +218,7 @@ class PriorConfig:
     heads: int = 4
     reach: int = 20  # tokens further apart than this share one attention bias
     edition: int = 2
+    specialised: bool = False
     kind: ClassVar[str] = "PriorNetwork"
     inputs: ClassVar[dict[str, Any]] = INPUTS
 

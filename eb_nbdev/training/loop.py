@@ -10,7 +10,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import MISSING, asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -137,6 +137,8 @@ def _begin(network: Network, task: Task, options: TrainingOptions, path: Path) -
     if not path.exists():
         return fresh
     saved = load_checkpoint(path)
+    defaults = {each.name: each.default for each in fields(network.config) if each.default is not MISSING}
+    saved = replace(saved, config=defaults | saved.config)
     for part, wanted in _settings(fresh).items():
         if wanted != (found := _settings(saved)[part]):
             raise InputError(

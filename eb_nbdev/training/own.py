@@ -95,7 +95,7 @@ def cell_masses(population: Floats, grid: Grid) -> Floats:
     exactly = population[:, None] == grid.means[atom]
     mass = np.diff(population[~exactly.any(axis=1)].searchsorted(grid.borders)).ravel().astype(float)
     mass[atom] = (exactly / np.maximum(exactly.sum(axis=1, keepdims=True), 1)).sum(axis=0)
-    return mass / len(population)
+    return np.asarray(mass / len(population))
 
 # %% ../../nbs/training/own.ipynb #3d6b3b00
 _MANY_ROWS = 200  # more are merged, to save time
@@ -281,6 +281,8 @@ def train_network(
         weights = shipped(network) if start == "shipped" else start
         module = load_network(weights, config.kind)[0].requires_grad_()
         origin, rate = checkpoint_label(weights), options.learning_rate / 2
+    if network == "prior":
+        module.config = replace(module.config, specialised=True)
     options = replace(
         options,
         steps=steps,
