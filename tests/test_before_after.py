@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 import eb_nbdev as eb
-from eb_nbdev.panels.before_after import before_after
 
 COLUMNS = {"count": "crashes", "unit": "site", "period": "year", "progress": False}
 
@@ -28,7 +27,7 @@ def roads(seed, before=1, after=1, trend=1.0, effect=1.0, sites=500, chosen=40, 
 
 def from_one_period(past, later):
     fit = eb.fit(past.crashes.to_numpy(), method="gamma")
-    return before_after(fit, later.crashes.to_numpy(), treated=later.treated.to_numpy())
+    return eb.before_after(fit, later.crashes.to_numpy(), treated=later.treated.to_numpy())
 
 
 @pytest.mark.parametrize(("trend", "effect"), [(1, 1), (0.8, 1), (1.1, 0.7)])
@@ -43,7 +42,7 @@ def test_the_untreated_sites_remove_the_wobble_and_the_trend(trend, effect):
 def test_a_panel_does_with_them_or_without(trend, effect, trials):
     past, later = (each.assign(n=trials) for each in roads(0, 3, 2, trend, effect, 2000, 200, trials))
     panel = eb.fit_panel(past, **COLUMNS, trials=trials and "n")
-    compared, alone = before_after(panel, later, treated="treated"), before_after(panel, later[later.treated])
+    compared, alone = eb.before_after(panel, later, treated="treated"), eb.before_after(panel, later[later.treated])
     for study in compared, alone:
         assert study.ratio == pytest.approx(effect, rel=0.08) and study.lower < effect < study.upper
         assert study.units == 200 and study.naive < 0.9 * effect
@@ -53,10 +52,10 @@ def test_a_panel_does_with_them_or_without(trend, effect, trials):
 def test_a_loaded_panel_and_any_way_to_name_the_treated(tmp_path):
     past, later = roads(1, 3, sites=100, chosen=10)
     eb.save_fit(panel := eb.fit_panel(past, **COLUMNS), tmp_path / "fit.json")
-    study = before_after(panel, later, treated="treated")
+    study = eb.before_after(panel, later, treated="treated")
     for treated in later.treated, later.treated.astype(int).tolist(), set(later.site[later.treated]):
-        assert before_after(panel, later, treated=treated) == study
-    loaded = before_after(eb.load_fit(tmp_path / "fit.json"), later[::-1], treated="treated")
+        assert eb.before_after(panel, later, treated=treated) == study
+    loaded = eb.before_after(eb.load_fit(tmp_path / "fit.json"), later[::-1], treated="treated")
     assert loaded.ratio == pytest.approx(study.ratio, rel=1e-3)
 
 
@@ -66,13 +65,13 @@ def test_longer_exposures_and_sites_without_a_later_count():
     first, second = (pd.Series(rng.poisson(size * each.sum(axis=0))) for each in (rates[:1], rates[1:]))
     worst = (first / size).nlargest(200).index
     kept = worst.union(pd.RangeIndex(1000))
-    study = before_after(eb.fit(first, size, method="gamma"), second[kept], pd.Series(3 * size), treated=worst)
+    study = eb.before_after(eb.fit(first, size, method="gamma"), second[kept], pd.Series(3 * size), treated=worst)
     assert study.ratio == pytest.approx(1, abs=0.04) and study.naive < 0.95 * study.ratio
 
 
 def test_the_treated_alone_state_their_assumption():
     past, later = (each.set_index("site") for each in roads(0))
-    study = before_after(eb.fit(past.crashes), later.crashes[later.treated])
+    study = eb.before_after(eb.fit(past.crashes), later.crashes[later.treated])
     assert "wobble" in repr(study) and "untreated units' later counts" in study.assumption
 
 
@@ -94,4 +93,4 @@ def test_studies_that_cannot_be_made_are_refused():
         ((eb.fit_panel(past[:50], **COLUMNS), later), None, "two periods or more"),
     ]:
         with pytest.raises(eb.InputError, match=message):
-            before_after(*arguments, treated=treated)
+            eb.before_after(*arguments, treated=treated)

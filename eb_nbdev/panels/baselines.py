@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['CHANGING', 'FEW_LEVELS', 'DAYS', 'YEARS', 'HIGHEST_LEVEL', 'Terms', 'terms_of', 'Baselines', 'join_baselines',
-           'repeats', 'learn_baselines', 'moved_variance', 'outside_variance', 'RowEffects', 'row_effects']
+           'repeats', 'learn_baselines', 'log_sizes', 'with_size_effect', 'moved_variance', 'outside_variance',
+           'RowEffects', 'row_effects']
 
 # %% ../../nbs/panels/baselines.ipynb #6ef29b23
 from collections.abc import Callable, Sequence
@@ -15,14 +16,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..base.checks import Floats
+from ..base.checks import Floats, Indices
 from ..base.errors import InputError
-from ..covariates.baselines import MOST_VARIANCE
+from ..covariates.baselines import MOST_VARIANCE, MeanAndSpread
 from ..covariates.consistency import check_array
 from ..covariates.design import Design, all_entries, design_of
 from ..covariates.effects import contrast
 from ..covariates.elimination import Block, spans
-from ..covariates.evidence import Regression
+from ..covariates.evidence import Events, Regression
+from ..covariates.regression import LOG_EXPOSURE
 from .neighbours import Graph, measured_signals, spatial_term
 from .regression import fourier_terms, marginal, regress_panel, usable_cycle, winsorise_panel
 from .rows import Panel, changes, renumber
@@ -90,8 +92,15 @@ class Baselines:
     graph: Graph | None = None
     spatial_variance: float = 0.0  # between units, that their neighbours predict
     spatial_share: float = 0.0  # the same, as a share of all the variance between units
+    by_size: MeanAndSpread | None = None  # if the rates depend on the units' sizes
+    size: Floats | None = (
+        None  # then each unit's log exposure less the usual one, and what is left of its effect
+    )
+    size_share: float = 1.0  # of that effect, which is in the `shift` instead
 
     def __post_init__(self) -> None:
+        check_array("units' sizes", self.sizes, 2, len(self.origins), least=-1e3, most=1e3)
+        check_array("shares of the sizes' effect", self.size_share, least=0, most=1)
         self.regression.check_blocks(self.terms.blocks)
         check_array("usual terms", self.usual, len(self.regression.coefficients))
         check_array("units' shifts", self.shift, len(self.origins), least=-100, most=100)
@@ -103,17 +112,30 @@ class Baselines:
         """The units."""
         return self.origins.index
 
+    @property
+    def sizes(self) -> Floats:
+        """Each unit's size, and the part of its effect that is not in the shift; zeros if sizes do not matter."""
+        return np.zeros((2, len(self.origins))) if self.size is None else self.size
+
+    def take(self, units: Indices) -> "Baselines":
+        """Those of some units."""
+        shift, variance, size = self.shift[units], self.variance[units], self.by_size and self.sizes[:, units]
+        return replace(self, origins=self.origins.iloc[units], shift=shift, variance=variance, size=size)
+
     def without_units(self) -> "Baselines":
         """What was learned, for units that are all still to come."""
-        return replace(self, origins=self.origins.iloc[:0], shift=self.shift[:0], variance=self.variance[:0])
+        return self.take(np.arange(0))
 
 
 def join_baselines(parts: Sequence[Baselines]) -> Baselines:
     """One for all these units, which are different ones under the same regression."""
-    parts = [part for part in parts if len(part.names)] or parts[:1]
-    shift, variance = np.concatenate([[part.shift, part.variance] for part in parts], axis=1)
+    first, *_ = parts = [part for part in parts if len(part.names)] or parts[:1]
+    shift, variance, *size = np.concatenate(
+        [[part.shift, part.variance, *part.sizes] for part in parts], axis=1
+    )
+    origins = pd.concat([part.origins for part in parts])
     return replace(
-        parts[0], origins=pd.concat([part.origins for part in parts]), shift=shift, variance=variance
+        first, origins=origins, shift=shift, variance=variance, size=first.by_size and np.array(size)
     )
 
 # %% ../../nbs/panels/baselines.ipynb #2fc15bf7
@@ -180,6 +202,30 @@ def learn_baselines(
         min(explained / rows.between, 1.0),
     )
 
+# %% ../../nbs/panels/baselines.ipynb #83788a1f
+def log_sizes(panel: Panel) -> Floats:
+    """The log of each unit's exposure in its first period that has any; NaN if none has."""
+    seen = panel.take(panel.exposure > 0)
+    first = np.append(seen.time, np.nan)[seen.ends(last=False)]
+    exposure = seen.sums(seen.exposure * (seen.time == first[seen.unit]))
+    return np.log(np.where(exposure > 0, exposure, np.nan))
+
+
+def with_size_effect(baselines: Baselines, log_size: Floats, sums: Floats | None = None) -> Baselines:
+    """The baselines of units with these log sizes. Any `sums` of theirs that taught `by_size` are left out again."""
+    if (by_size := baselines.by_size) is None:
+        return baselines
+    scale, usual, seen = baselines.scale, by_size.design.centre[0], by_size.design.typical[LOG_EXPOSURE]
+    log_size = np.append(np.where(np.isnan(log_size), usual, log_size), usual)
+    count, exposure = np.zeros((2, len(log_size))) if sums is None else np.pad(sums, ((0, 0), (0, 1)))
+    rows = by_size.rows(
+        pd.DataFrame({LOG_EXPOSURE: log_size}), Events(count, exposure, family=scale.family), exposure > 0
+    )
+    level = np.clip(scale.level(rows.centre[:-1]) - scale.level(rows.centre[-1]), -20, 20)
+    variance = np.minimum(baselines.variance + rows.variance[:-1] / scale.unit**2, MOST_VARIANCE)
+    size = np.array([np.clip(log_size[:-1], seen[0], seen[-1]) - usual, (1 - baselines.size_share) * level])
+    return replace(baselines, shift=baselines.shift + level - size[1], variance=variance, size=size)
+
 # %% ../../nbs/panels/baselines.ipynb #694074db
 def moved_variance(baselines: Baselines, panel: Panel) -> Floats:
     """The variance of each row's coefficients for thin or unseen levels, other than those of its origin."""
@@ -229,13 +275,14 @@ def row_effects(baselines: Baselines, panel: Panel) -> RowEffects:
     first = panel.ends(last=False)[known:] if len(panel.names) > known else np.arange(0)
     if len(first):
         origins, nothing = panel.covariates.iloc[first].set_axis(panel.names[known:]), np.zeros(len(first))
+        new = replace(baselines, origins=origins, shift=nothing, variance=nothing, size=None)
         baselines = join_baselines(
-            [baselines, replace(baselines, origins=origins, shift=nothing, variance=nothing)]
+            [baselines, with_size_effect(new, log_sizes(panel)[known:]) if new.by_size else new]
         )
     matrix = baselines.terms.matrix(panel, baselines.origins)
     if len(first):
         error = contrast(baselines.regression, matrix[first], baselines.usual)[1]
-        baselines.variance[known:] = np.minimum(error**2, MOST_VARIANCE) + baselines.spatial_variance
+        baselines.variance[known:] += np.minimum(error**2, MOST_VARIANCE) + baselines.spatial_variance
     level = matrix @ np.append(0, baselines.regression.coefficients[1:])
     effect = np.clip(level, -HIGHEST_LEVEL, HIGHEST_LEVEL) + baselines.shift[panel.unit]
     outside = outside_variance(baselines, panel)

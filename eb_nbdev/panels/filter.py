@@ -36,10 +36,12 @@ class VarianceComponents:
     centre: float
     kinds: Floats = field(default_factory=lambda: np.array([[1.0], [0.0], [1.0]]))
     scale: Scale = Scale()
+    size_slope: float = 0.0  # of the lasting part's log variance, in the unit's size
 
     def __post_init__(self) -> None:
         check_array("variance components", np.ravel(self.variances), -1, least=0, most=1e6)
         check_array("persistences", np.ravel(self.persistence), -1, least=1e-300, most=1)
+        check_array("slopes in size", np.ravel(self.size_slope), -1, least=-100, most=100)
         check_array("centres", np.ravel(self.centre), -1, least=-200, most=200)
         check_array("kinds", self.kinds, 3, -1, least=-1e6, most=1e6)
         check_array("kinds' weights and variances", self.kinds[::2], 2, -1, least=1e-300)
@@ -98,11 +100,19 @@ class GaussianState(NamedTuple):
         )
 
 # %% ../../nbs/panels/filter.ipynb #ec246aa1
-def initial_state(components: VarianceComponents, variance: Floats) -> Floats:
-    """The state of units with no rows yet, whose baselines' errors have this `variance`, as one array."""
+def initial_state(components: VarianceComponents, variance: Floats, size: Floats | float = 0.0) -> Floats:
+    """The state of units of this `size` with no rows yet, whose baselines' errors have this `variance`, as one array."""
     weight, mean, within = components.kinds[..., None]
-    lasting = components.centre + components.lasting**0.5 * mean, components.lasting * within + variance
-    parts: Any = lasting[0], 0.0, lasting[1], 0.0, components.drifting, np.log(weight)
+    own = components.lasting * np.exp(np.clip(components.size_slope * size, -4, 4))
+    centre = components.centre - components.scale.tilt * (own - components.lasting)
+    parts: Any = (
+        centre + own**0.5 * mean,
+        0.0,
+        own * within + variance,
+        0.0,
+        components.drifting,
+        np.log(weight),
+    )
     return np.array(np.broadcast_arrays(*parts))
 
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Tell', 'MOST_PERIODS', 'Estimates', 'FittedPanel', 'periods_in', 'check_learnable', 'check_panel_method',
-           'calendar_for', 'idle_notices', 'window_for', 'learn_panel', 'plain_names', 'check_spelling', 'check_step',
-           'later_rows', 'options_of', 'refit', 'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel',
+           'calendar_for', 'idle_notices', 'window_for', 'learn_panel', 'check_spelling', 'check_step', 'later_rows',
+           'options_of', 'refit', 'later_notices', 'transformer_rates', 'forecast_panel', 'extend_panel',
            'update_panel']
 
 # %% ../../nbs/panels/fitting.ipynb #50dbd8d0
@@ -20,7 +20,7 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError, reject_rows
 from ..base.notices import Notice
-from ..covariates.design import Design, level_name, some
+from ..covariates.design import Design, some
 from ..covariates.evidence import Regression
 from ..estimators.checked import check_method
 from ..estimators.methods import estimator_for
@@ -39,7 +39,8 @@ from .peaks import with_peaks
 from .periods import Calendar, calendar_of, check_season, period_name
 from .ratios import Ratios
 from .regression import on_link_scale
-from .rows import Panel, Roles, lots_of, panel_from, places_in, units_for
+from .rows import Panel, Roles, lots_of, panel_from, places_in, plain_names, units_for
+from .sizes import allow_for_size
 from .state_space import StateSpace
 from .transformer import forecast_counts
 from .window import RecentCounts, recent_counts, united
@@ -221,7 +222,7 @@ def learn_panel(
     if calendar is not None and len(periods) > 1:
         if panel.family == POISSON:
             check_panel_method(options.estimator, panel)
-        baselines = learn_baselines(panel, calendar.cycle, calendar.year, graph, tell)
+        baselines = allow_for_size(learn_baselines(panel, calendar.cycle, calendar.year, graph, tell), panel)
         known = None
         if panel.family == POISSON:
             window = window_for(baselines, panel, calendar.cycle)
@@ -243,11 +244,6 @@ def learn_panel(
     return fit
 
 # %% ../../nbs/panels/fitting.ipynb #62e0d7f1
-def plain_names(names: pd.Index) -> pd.Index:
-    """Names without what a spreadsheet or a typist may change: letter case, outer spaces and leading zeros."""
-    return pd.Index([level_name(name).strip().casefold().lstrip("0") for name in names])
-
-
 def check_spelling(known: pd.Index, later: pd.Index) -> None:
     """Refuse new units that are only known ones spelled otherwise, unless the known ones differ so among themselves."""
     new = later[places_in(known, later) < 0]

@@ -154,7 +154,12 @@ def learn_components(
     sample = sample_of(panel, lots_of(panel.names, options.seed))
     unit, place = np.unique(panel.unit[sample], return_inverse=True)
     some = replace(panel.take(sample), names=panel.names[unit], unit=place)
-    few = Histories(some, everyone.offsets.take(sample), everyone.variance[unit])
+    few = Histories(
+        some,
+        everyone.offsets.take(sample),
+        everyone.variance[unit],
+        np.broadcast_to(everyone.size, len(panel.names))[unit],
+    )
     between, own, scale = found.rows.between + 1e-6, found.rows.transient + 1e-9, found.rows.scale
     drifting = min(0.3 * between, 2 * own) + 0.4 * own
     guess = VarianceComponents(
@@ -192,13 +197,14 @@ def learn_state_space(
     ):  # a forecast row is then only a part of a cell, and its own size says nothing of the cell's noise
         options = replace(options, without=options.without | {"overdispersion"})
     panel, cycle = winsorise_panel(rows.panel), usable_cycle(given, cycle)
+    size, by_size = baselines.sizes
     found = regress_panel(
         panel,
         baselines.scale,
         rows.matrix[:, :1],
         [INTERCEPT],
         cycle=cycle,
-        offset=rows.effect,
+        offset=rows.effect + by_size[panel.unit],
         tell=options.tell,
     )
     levels, season, own = period_levels(found), season_in(found, cycle), without_own_say(rows, found)
@@ -206,13 +212,21 @@ def learn_state_space(
     variance = np.maximum(baselines.variance, least)
     options.tell("what lasts")
     components, estimate = learn_components(
-        Histories(panel, own._replace(level=own.level + found.level), variance), found, options
+        Histories(panel, own._replace(level=own.level + by_size[panel.unit] + found.level), variance, size),
+        found,
+        options,
     )
     options.tell("each unit's path")
     lift = lift_for(found, rows.effect - baselines.shift[panel.unit] + found.level)
-    memory, size = (
-        initial_states(components, baselines.origins, variance),
-        float(np.log(panel.exposure[panel.exposure > 0]).mean()),
+    usual_size = float(np.log(panel.exposure[panel.exposure > 0]).mean())
+    model = StateSpace(
+        baselines,
+        season,
+        levels,
+        components,
+        initial_states(components, baselines, least),
+        lift,
+        usual_size,
+        least,
     )
-    model = StateSpace(baselines, season, levels, components, memory, lift, size, least)
     return *smooth(model, cells, own._replace(level=own.level + season.at(panel.time))), estimate

@@ -57,14 +57,10 @@ def fit_partition(frame: pd.DataFrame, blank: FittedPanel) -> FittedPanel:
     """The fit of one partition's units."""
     panel = panel_from(frame, blank.roles, blank.calendar)
     if isinstance(model := blank.model, StateSpace) and (known := blank.baselines):
-        own = (places := places_in(known.names, panel.names))[places >= 0]
-        known = replace(
-            known, origins=known.origins.iloc[own], shift=known.shift[own], variance=known.variance[own]
+        known = known.take((places := places_in(known.names, panel.names))[places >= 0])
+        model = replace(
+            model, baselines=known, memory=initial_states(model.components, known, model.least_variance)
         )
-        memory = initial_states(
-            model.components, known.origins, np.maximum(known.variance, model.least_variance)
-        )
-        model = replace(model, baselines=known, memory=memory)
     return extend_panel(replace(blank, known=Estimates(model, blank.latest)), frame, panel)
 
 

@@ -21,8 +21,9 @@ from ..covariates.consistency import check_array
 from ..covariates.design import Design, design_of
 from ..covariates.effects import contrast
 from ..covariates.evidence import Regression
-from ..covariates.model import Alike, Model
-from ..covariates.regression import Covariates, Regressed
+from ..covariates.exposure import learn_models
+from ..covariates.model import Model
+from ..covariates.regression import Regressed
 from ..covariates.shared_errors import ErrorFactor, SharedError
 from ..covariates.units import Units
 from ..estimators.protocol import Estimator
@@ -190,7 +191,7 @@ def learn_within(panel: Panel, names: Sequence[str]) -> Within:
 
 def learn_model(units: Units, estimator: Estimator) -> Model:
     """What `eb.fit` learns."""
-    return (Alike() if units.covariates is None else Covariates()).learn([units], estimator)[0]
+    return learn_models([units], estimator)[0]
 
 # %% ../../nbs/panels/ratios.ipynb #149f6bf0
 def learn_ratios(panel: Panel, graph: Graph | None, estimator: Estimator) -> Ratios:

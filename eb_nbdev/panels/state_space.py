@@ -88,10 +88,16 @@ def join_states(parts: Sequence[FilteredStates]) -> FilteredStates:
     )
 
 
-def initial_states(components: VarianceComponents, origins: pd.DataFrame, variance: Floats) -> FilteredStates:
-    """The memory of units that have had no row yet."""
-    times, exposure, totals = (np.zeros((*shape, len(origins))) for shape in ((), (), (len(Totals._fields),)))
-    return FilteredStates(initial_state(components, variance), times, exposure, origins, totals)
+def initial_states(
+    components: VarianceComponents, baselines: Baselines, least_variance: float = 0.0
+) -> FilteredStates:
+    """The filtered states of these baselines' units, before any row."""
+    states = initial_state(components, np.maximum(baselines.variance, least_variance), baselines.sizes[0])
+    states[0] += baselines.sizes[1]
+    times, exposure, totals = (
+        np.zeros((*shape, len(baselines.names))) for shape in ((), (), (len(Totals._fields),))
+    )
+    return FilteredStates(states, times, exposure, baselines.origins, totals)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,15 +168,15 @@ class StateSpace:
     def standing(self) -> tuple[Floats, Floats]:
         """Each unit's present departure from its effect, and the weight that its own rows have in that."""
         location, variance = self.filter().at(slice(None), self.levels.times[-1]).moments(self.scale)
-        usual, most = GaussianState(*initial_state(self.components, np.zeros(1))).moments(self.scale)
+        usual, most = GaussianState(
+            *initial_state(self.components, np.zeros(1), self.baselines.sizes[0])
+        ).moments(self.scale)
         return location - usual, 1 - np.minimum(variance / most, 1)
 
     def without_units(self) -> "StateSpace":
         """What was learned, for units that are all still to come."""
         baselines = self.baselines.without_units()
-        return replace(
-            self, baselines=baselines, memory=initial_states(self.components, baselines.origins, np.zeros(0))
-        )
+        return replace(self, baselines=baselines, memory=initial_states(self.components, baselines))
 
 
 def join_models(parts: Sequence[StateSpace]) -> StateSpace:
@@ -185,9 +191,12 @@ def join_models(parts: Sequence[StateSpace]) -> StateSpace:
 def add_units(model: StateSpace, panel: Panel) -> tuple[StateSpace, RowEffects]:
     """A copy of the model that also knows the panel's units, and the effects of the panel's rows."""
     known, rows = len(model.names), row_effects(model.baselines, panel)
-    variance = np.maximum(rows.baselines.variance[known:], model.least_variance)
-    new = initial_states(model.components, rows.baselines.origins.iloc[known:], variance)
-    return replace(model, baselines=rows.baselines, memory=join_states([model.memory, new])), rows
+    new = rows.baselines.take(np.arange(known, len(rows.baselines.names)))
+    return replace(
+        model,
+        baselines=rows.baselines,
+        memory=join_states([model.memory, initial_states(model.components, new, model.least_variance)]),
+    ), rows
 
 
 def offsets_of(model: StateSpace, rows: RowEffects) -> Offsets:

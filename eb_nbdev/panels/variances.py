@@ -25,11 +25,12 @@ from ..priors.mixture import Prior
 # %% ../../nbs/panels/variances.ipynb #996ce028
 @dataclass(frozen=True, eq=False)
 class Histories:
-    """Some units' rows, with the rows' offsets and the `variance` of each unit's."""
+    """Some units' rows, with the rows' offsets the `variance` of each unit's, and the units' `size`."""
 
     panel: Panel
     offsets: Offsets
     variance: Floats
+    size: Floats | float = 0.0
 
     def filter(self, trials: Sequence[VarianceComponents]) -> tuple[Floats, Floats]:
         """Under each of these at once: the units' last states, and each row's log probability given earlier ones."""
@@ -37,7 +38,7 @@ class Histories:
         batch: Any = {
             name: np.reshape([getattr(each, name) for each in trials], (-1, 1, 1)) for name in names
         }
-        states = np.stack([initial_state(each, self.variance) for each in trials], axis=1)
+        states = np.stack([initial_state(each, self.variance, self.size) for each in trials], axis=1)
         state = Filter(replace(trials[0], **batch), states, np.zeros(len(self.variance)))
         fits = [
             state.advance(self.panel, self.offsets, rows).scores.total[:, 0]
@@ -52,15 +53,15 @@ class Histories:
 # %% ../../nbs/panels/variances.ipynb #02114d6d
 def log_prior(free: Floats) -> tuple[float, Floats, Floats]:
     """The log prior of the numbers of `components_at`; its slope; and a curvature to step by."""
-    mean, precision = np.array([[0, 0, 0, -5, 0.8, 0, 0], [0, 0, 0, 0.15, 0.7, 0, 0.3]])
-    is_variance = np.arange(7) < 3
-    size = np.exp(np.minimum(free, 50)) * [0.1, 1, 1, 0, 0, 0, 0]  # rules out only the absurd
+    mean, precision = np.array([[0, 0, 0, -5, 0.8, 0, 0, 0], [0, 0, 0, 0.15, 0.7, 0, 0.3, 4]])
+    is_variance = np.arange(len(free)) < 3
+    size = np.exp(np.minimum(free, 50)) * [0.1, 1, 1, 0, 0, 0, 0, 0]  # rules out only the absurd
     value = is_variance @ free / 4 - size.sum() - precision @ (free - mean) ** 2 / 2
     return float(value), is_variance / 4 - size - precision * (free - mean), precision + size + 0.25
 
 
 def components_at(free: Floats, like: VarianceComponents) -> VarianceComponents:
-    """From four log variances, the logit persistence, the centre, and a log factor on the kinds' own variances."""
+    """From four log variances, the logit persistence, the centre, a log factor on the kinds' variances, and the slope."""
     kinds = like.kinds * np.exp([[0], [0], [free[6]]])
     total = kinds[0] @ (kinds[1] ** 2 + kinds[2])
     lasting, drifting, one_off, overdispersion = np.exp(free[:4]).tolist()
@@ -74,6 +75,7 @@ def components_at(free: Floats, like: VarianceComponents) -> VarianceComponents:
         float(free[5]),
         kinds,
         like.scale,
+        float(free[7]),
     )
 
 # %% ../../nbs/panels/variances.ipynb #e131e517
@@ -84,13 +86,15 @@ ABSENT = 1e-13  # a variance that stands for none, and is not learned
 
 def fit_components(histories: Histories, start: VarianceComponents, steps: int = 20) -> VarianceComponents:
     """The most probable components with the kinds of `start`, and without the parts that it lacks."""
-    free = np.array([*np.log(start.variances), special.logit(start.persistence), start.centre, 0])
+    free = np.array(
+        [*np.log(start.variances), special.logit(start.persistence), start.centre, 0, start.size_slope]
+    )
     present = [each > 2 * ABSENT for each in start.variances]
-    at = np.flatnonzero([*present, present[1], True, start.kinds.size > 3])
+    at = np.flatnonzero([*present, present[1], True, start.kinds.size > 3, np.any(histories.size)])
     best, height, step = free, -np.inf, 0 * free
     for _ in range(steps):
         fits = histories.filter(
-            [components_at(each, start) for each in (free, *(free + NUDGE * np.eye(7)[at]))]
+            [components_at(each, start) for each in (free, *(free + NUDGE * np.eye(len(free))[at]))]
         )[1]
         prior, pull, bend = log_prior(free)
         if fits[0].sum() + prior > height:
@@ -151,12 +155,10 @@ def sum_units(histories: Histories, components: VarianceComponents) -> Counts:
 def measure_units(histories: Histories, components: VarianceComponents) -> Counts:
     """An estimate of each unit's lasting part, with its precision. There must be one kind."""
     mean, _, variance, *_ = histories.filter([components])[0][:, 0, 0]
-    before = components.lasting + histories.variance
+    centre, _, before, *_ = initial_state(components, histories.variance, histories.size)[:, 0]
     precision = np.maximum(1 / variance - 1 / before, 1e-6 / before)
     told = precision >= np.median(precision) / 100  # an outlier can leave a unit less known than before
-    return tabulate(
-        (precision * mean + (mean - components.centre) / before)[told], precision[told], None, NORMAL
-    )[0]
+    return tabulate((precision * mean + (mean - centre) / before)[told], precision[told], None, NORMAL)[0]
 
 # %% ../../nbs/panels/variances.ipynb #76273fef
 def normal_mixture(points: Floats, size: int) -> Floats:
