@@ -48,6 +48,7 @@ from eb_nbdev.panels.variances import (
     measure_units,
     sum_units,
     with_evident_drift,
+    with_evident_slope,
     with_kinds,
 )
 
@@ -171,7 +172,7 @@ def learn_components(
         -scale.tilt * 0.4 * own,
         scale=scale,
     )
-    components = with_evident_drift(few, fit_components(few, guess))
+    components = with_evident_drift(few, with_evident_slope(few, fit_components(few, guess)))
     options.tell("the prior's shape")
     table = (sum_units if panel.family == POISSON else measure_units)(everyone, components)
     estimate = (

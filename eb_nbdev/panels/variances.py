@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['NUDGE', 'ENOUGH', 'ABSENT', 'HOPELESS', 'EVIDENT', 'SIZES', 'NEVER', 'Histories', 'log_prior', 'components_at',
-           'fit_components', 'with_evident_drift', 'sum_units', 'measure_units', 'normal_mixture', 'with_kinds']
+           'fit_components', 'with_evident_drift', 'with_evident_slope', 'sum_units', 'measure_units', 'normal_mixture',
+           'with_kinds']
 
 # %% ../../nbs/panels/variances.ipynb #70ac3cdc
 from collections.abc import Sequence
@@ -90,7 +91,7 @@ def fit_components(histories: Histories, start: VarianceComponents, steps: int =
         [*np.log(start.variances), special.logit(start.persistence), start.centre, 0, start.size_slope]
     )
     present = [each > 2 * ABSENT for each in start.variances]
-    at = np.flatnonzero([*present, present[1], True, start.kinds.size > 3, np.any(histories.size)])
+    at = np.flatnonzero([*present, present[1], True, start.kinds.size > 3, start.size_slope != 0])
     best, height, step = free, -np.inf, 0 * free
     for _ in range(steps):
         fits = histories.filter(
@@ -132,6 +133,14 @@ def with_evident_drift(histories: Histories, drifting: VarianceComponents) -> Va
         return drifting
     steady = fit_components(histories, steady)
     return steady if histories.log_likelihood(steady) > bar else drifting
+
+# %% ../../nbs/panels/variances.ipynb #afb7f3e6
+def with_evident_slope(histories: Histories, flat: VarianceComponents) -> VarianceComponents:
+    """These components, or the best with a slope in size if they are clearly better."""
+    if not np.any(histories.size):
+        return flat
+    sloped = fit_components(histories, replace(flat, size_slope=NUDGE))
+    return sloped if histories.log_likelihood(sloped) > histories.log_likelihood(flat) + EVIDENT else flat
 
 # %% ../../nbs/panels/variances.ipynb #2b510edc
 def sum_units(histories: Histories, components: VarianceComponents) -> Counts:
