@@ -42,7 +42,10 @@ def test_the_untreated_sites_remove_the_wobble_and_the_trend(trend, effect):
 def test_a_panel_does_with_them_or_without(trend, effect, trials):
     past, later = (each.assign(n=trials) for each in roads(0, 3, 2, trend, effect, 2000, 200, trials))
     panel = eb.fit_panel(past, **COLUMNS, trials=trials and "n")
-    compared, alone = eb.before_after(panel, later, treated="treated"), eb.before_after(panel, later[later.treated])
+    compared, alone = (
+        eb.before_after(panel, later, treated="treated"),
+        eb.before_after(panel, later[later.treated]),
+    )
     for study in compared, alone:
         assert study.ratio == pytest.approx(effect, rel=0.08) and study.lower < effect < study.upper
         assert study.units == 200 and study.naive < 0.9 * effect
@@ -65,7 +68,9 @@ def test_longer_exposures_and_sites_without_a_later_count():
     first, second = (pd.Series(rng.poisson(size * each.sum(axis=0))) for each in (rates[:1], rates[1:]))
     worst = (first / size).nlargest(200).index
     kept = worst.union(pd.RangeIndex(1000))
-    study = eb.before_after(eb.fit(first, size, method="gamma"), second[kept], pd.Series(3 * size), treated=worst)
+    study = eb.before_after(
+        eb.fit(first, size, method="gamma"), second[kept], pd.Series(3 * size), treated=worst
+    )
     assert study.ratio == pytest.approx(1, abs=0.04) and study.naive < 0.95 * study.ratio
 
 

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['CHANGING', 'FEW_LEVELS', 'DAYS', 'YEARS', 'HIGHEST_LEVEL', 'Terms', 'terms_of', 'Baselines', 'join_baselines',
-           'repeats', 'learn_baselines', 'log_sizes', 'with_size_effect', 'moved_variance', 'outside_variance',
+           'is_yearly', 'learn_baselines', 'log_sizes', 'with_size_effect', 'moved_variance', 'outside_variance',
            'RowEffects', 'row_effects']
 
 # %% ../../nbs/panels/baselines.ipynb #6ef29b23
@@ -117,6 +117,20 @@ class Baselines:
         """Each unit's size, and the part of its effect that is not in the shift; zeros if sizes do not matter."""
         return np.zeros((2, len(self.origins))) if self.size is None else self.size
 
+    @property
+    def size_levels(self) -> Floats:
+        """The level at evenly spaced quantiles of the sizes that were learned from; one zero if sizes do not matter."""
+        if self.by_size is None:
+            return np.zeros(1)
+        design = self.by_size.design
+        matrix = design.matrix(pd.DataFrame({LOG_EXPOSURE: design.typical[LOG_EXPOSURE]}))
+        return np.asarray(matrix @ self.by_size.regression.coefficients / self.scale.unit)
+
+    @property
+    def explained_variance(self) -> float:
+        """The variance between units that their neighbours and their sizes predict."""
+        return self.spatial_variance + float(self.size_levels.var())
+
     def take(self, units: Indices) -> "Baselines":
         """Those of some units."""
         shift, variance, size = self.shift[units], self.variance[units], self.by_size and self.sizes[:, units]
@@ -139,7 +153,7 @@ def join_baselines(parts: Sequence[Baselines]) -> Baselines:
     )
 
 # %% ../../nbs/panels/baselines.ipynb #2fc15bf7
-def repeats(times: Floats, level: Floats, year: float) -> bool:
+def is_yearly(times: Floats, level: Floats, year: float) -> bool:
     """Whether the changes in a level correlate with those of a year earlier, by 1.5 standard errors or more."""
     part = ((times[-1] - times) * 13 / year).astype(int)
     with np.errstate(invalid="ignore"):
@@ -179,7 +193,7 @@ def learn_baselines(
             found.regression.coefficients,
             spans(terms.blocks)[-1],
         )
-        if not repeats(times, fourier_terms(times, year) @ beta[at] + beta[-len(times) :], year):
+        if not is_yearly(times, fourier_terms(times, year) @ beta[at] + beta[-len(times) :], year):
             terms, matrix = replace(terms, year=0.0), matrix[:, : at.start]
     spatial, explained = nothing, 0.0
     if graph is not None:

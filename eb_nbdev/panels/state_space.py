@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['NO_SEASON', 'FilteredStates', 'join_states', 'initial_states', 'Season', 'StateSpace', 'join_models', 'add_units',
-           'offsets_of', 'baseline_rates', 'level_scores', 'with_period', 'Blended', 'with_neighbours',
-           'with_level_error', 'smoothed_rates', 'with_last_rows', 'smooth', 'filter_rows', 'latest_rates',
+           'offsets_of', 'baseline_rates', 'mixture_scores', 'estimate_period_level', 'Blended', 'add_spatial_terms',
+           'add_level_error', 'smoothed_rates', 'record_last_rows', 'smooth', 'filter_rows', 'latest_rates',
            'new_unit_rates']
 
 # %% ../../nbs/panels/state_space.ipynb #584b66f3
@@ -212,7 +212,7 @@ def baseline_rates(model: StateSpace, rows: RowEffects, level: Floats) -> Floats
     return model.scale.rate(own + level + model.lift)
 
 # %% ../../nbs/panels/state_space.ipynb #ddaa5dda
-def level_scores(
+def mixture_scores(
     scale: Scale, prior: Blend, count: Floats, exposure: Floats
 ) -> tuple[Floats, Floats, Floats]:
     """What each row says of its level, over all the kinds: its score, its information and its log probability."""
@@ -221,7 +221,7 @@ def level_scores(
     return (kind * score).sum(axis=0), (kind * information).sum(axis=0), total
 
 
-def with_period(model: StateSpace, panel: Panel, offsets: Offsets, at: Indices) -> StateSpace:
+def estimate_period_level(model: StateSpace, panel: Panel, offsets: Offsets, at: Indices) -> StateSpace:
     """The model with the level of one more period, whose rows are `at` and have these `offsets` besides."""
     time, count, exposure, scale = panel.time[at[0]], panel.count[at], panel.exposure[at], model.scale
     outlook, state = model.levels.outlook(time), model.filter().at(panel.unit[at], time)
@@ -232,7 +232,7 @@ def with_period(model: StateSpace, panel: Panel, offsets: Offsets, at: Indices) 
             forecast = emission(
                 model.components, state, offsets._replace(level=offsets.level + level), exposure
             )
-            score, information, total = level_scores(scale, forecast, count, exposure)
+            score, information, total = mixture_scores(scale, forecast, count, exposure)
             slope, bend = score.sum(), information.sum() + 1e-9
             pull = 5 / (4 * variance + (level - outlook.centre) ** 2)  # Student's prior, of four degrees
             step = (slope - (level - outlook.centre) * pull) / (bend + pull)
@@ -271,9 +271,9 @@ class Blended(Posterior):
         return self.scale.kernels(blend)
 
 # %% ../../nbs/panels/state_space.ipynb #41eb42d6
-def with_neighbours(model: StateSpace, graph: Graph, panel: Panel, prior: Blend) -> Blend:
+def add_spatial_terms(model: StateSpace, graph: Graph, panel: Panel, prior: Blend) -> Blend:
     """The rows' priors, moved by what their neighbours saw in the same period."""
-    score, information, _ = level_scores(model.scale, prior, panel.count, panel.exposure)
+    score, information, _ = mixture_scores(model.scale, prior, panel.count, panel.exposure)
     precision = np.maximum(information, 1e-9)
     departure, heard = score / precision, np.empty((len(panel), len(REACHES)))
     passing = model.components.drifting + model.components.one_off + 1e-3
@@ -287,12 +287,12 @@ def with_neighbours(model: StateSpace, graph: Graph, panel: Panel, prior: Blend)
     return Blend(prior.weight, log_mean, left * prior.variance, left * prior.dispersion)
 
 # %% ../../nbs/panels/state_space.ipynb #09b6ae41
-def with_level_error(model: StateSpace, panel: Panel, prior: Blend) -> Blend:
+def add_level_error(model: StateSpace, panel: Panel, prior: Blend) -> Blend:
     """The rows' priors, with each period's level as the other units' rows tell it. Among few units that matters."""
     variance = np.minimum(model.levels.variance_at(panel.time), MOST_VARIANCE)
     if (variance < 0.02 * prior.variance.min(axis=0)).all():
         return prior
-    score, information, _ = level_scores(model.scale, prior, panel.count, panel.exposure)
+    score, information, _ = mixture_scores(model.scale, prior, panel.count, panel.exposure)
     information = np.maximum(information, 1e-9)
     variance = np.minimum(variance, 0.9 / information)  # a level is no vaguer than one row alone leaves it
     log_mean, added = left_out(prior.log_mean, variance, score, information)
@@ -300,7 +300,7 @@ def with_level_error(model: StateSpace, panel: Panel, prior: Blend) -> Blend:
         log_mean=log_mean + model.scale.tilt * (added - variance), variance=prior.variance + added
     )
 
-
+# %% ../../nbs/panels/state_space.ipynb #86473c2d
 def smoothed_rates(model: StateSpace, panel: Panel, others: GaussianState, offsets: Offsets) -> Blended:
     """The rows' rates, from their own counts and from the state that the `others` give."""
     components, scale, exposure = (
@@ -312,11 +312,11 @@ def smoothed_rates(model: StateSpace, panel: Panel, others: GaussianState, offse
     own, usual = (scale.information(each, scale.moments(prior)[0]) for each in (panel.exposure, exposure))
     weight = 1 / (1 + own * np.expm1(components.transient(own) - components.transient(usual)))
     weighed = replace(panel, count=weight * panel.count, exposure=weight * panel.exposure)
-    prior = prior if model.graph is None else with_neighbours(model, model.graph, weighed, prior)
-    return Blended(scale, with_level_error(model, weighed, prior), weighed.count, weighed.exposure)
+    prior = prior if model.graph is None else add_spatial_terms(model, model.graph, weighed, prior)
+    return Blended(scale, add_level_error(model, weighed, prior), weighed.count, weighed.exposure)
 
 # %% ../../nbs/panels/state_space.ipynb #45b7e82e
-def with_last_rows(memory: FilteredStates, cells: Cells, baseline: Floats) -> FilteredStates:
+def record_last_rows(memory: FilteredStates, cells: Cells, baseline: Floats) -> FilteredStates:
     """The memory with each unit's last exposure and covariates, and with the totals of rows at this `baseline`."""
     rows, panel = cells.rows.panel, cells.pooled.panel
     last, size = panel.ends(last=True), len(panel.names)
@@ -335,7 +335,7 @@ def smooth(model: StateSpace, cells: Cells, offsets: Offsets) -> tuple[StateSpac
     panel, steps, offsets = pooled.panel, [], offsets._replace(level=offsets.level.copy())
     for time, at in panel.periods.items():
         if time > model.levels.times[-1]:
-            model = with_period(model, panel, offsets.take(at), at)
+            model = estimate_period_level(model, panel, offsets.take(at), at)
         offsets.level[at] += model.levels.at(time)
         steps.append(model.filter().advance(panel, offsets, at))
     posterior: Posterior = smoothed_rates(
@@ -347,7 +347,7 @@ def smooth(model: StateSpace, cells: Cells, offsets: Offsets) -> tuple[StateSpac
         error = contrast(model.baselines.regression, rows.matrix, model.baselines.usual)[1]
         posterior = row_posterior(posterior, cell, offset, unit**2 * (error**2 + rows.outside), panel.family)
     rates = Rates(posterior, baseline_rates(model, rows, model.levels.at(rows.panel.time)))
-    return replace(model, memory=with_last_rows(model.memory, cells, rates.baseline)), rates
+    return replace(model, memory=record_last_rows(model.memory, cells, rates.baseline)), rates
 
 
 def filter_rows(model: StateSpace, panel: Panel) -> tuple[StateSpace, Rates]:
@@ -384,8 +384,8 @@ def latest_rates(model: StateSpace, panel: Panel, rates: Rates) -> tuple[Units, 
 
 
 def new_unit_rates(model: StateSpace, baseline: float) -> Mixtures:
-    """The rate of a unit with no rows, of the usual size, at this baseline."""
-    spatial = np.array([model.baselines.spatial_variance])
+    """The rate of a unit with no rows, whose size is not known, at this baseline."""
+    explained = np.array([model.baselines.explained_variance])
     offsets = Offsets(np.array([model.scale.level(baseline) - model.lift]), np.zeros(1))
-    state = GaussianState(*initial_state(model.components, spatial))
+    state = GaussianState(*initial_state(model.components, explained))
     return model.scale.kernels(emission(model.components, state, offsets, np.exp([model.usual_size])))

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['PARTS', 'SLIGHT', 'SHORT', 'variation_of', 'half_life_of', 'levels_of', 'effects_in', 'map_share', 'without_departed',
-           'period_in_words', 'change_in_words', 'about_differences', 'about_next_level', 'about_covariates',
-           'about_map', 'sentences']
+           'period_in_words', 'change_in_words', 'about_differences', 'about_size', 'about_next_level',
+           'about_covariates', 'about_map', 'sentences']
 
 # %% ../../nbs/panels/summary.ipynb #f0d503ef
 from dataclasses import replace
@@ -40,7 +40,7 @@ def variation_of(fit: FittedPanel) -> pd.Series:
     typical = expected[expected.cumsum().searchsorted(expected.sum() / 2)]
     parts = np.array(
         [
-            components.lasting + model.baselines.spatial_variance,
+            components.lasting + model.baselines.explained_variance,
             components.drifting,
             components.transient(typical),
         ]
@@ -128,7 +128,7 @@ def _level_in_words(fit: FittedPanel, change: float) -> tuple[str, str]:
 def about_differences(fit: FittedPanel, model: StateSpace) -> list[str]:
     """Sentences on how far apart the units are, and how much of that lasts."""
     lasting, drifting, one_off = variation_of(fit)
-    spread = ((model.components.lasting + model.baselines.spatial_variance) / lasting) ** 0.5
+    spread = ((model.components.lasting + model.baselines.explained_variance) / lasting) ** 0.5
     apart, than = _level_in_words(fit, model.scale.unit * spread)
     said = [f"Luck aside, a unit that is fairly high (about one in six) is {apart} {than} expected."]
     if spread > SLIGHT:
@@ -149,6 +149,20 @@ def about_differences(fit: FittedPanel, model: StateSpace) -> list[str]:
             "Some units are far from the rest, or form a cluster of their own; the estimates allow for that."
         )
     return said
+
+
+def about_size(fit: FittedPanel, model: StateSpace) -> list[str]:
+    """How large units differ from small ones, if they evidently do."""
+    if model.baselines.by_size is None:
+        return []
+    levels = model.scale.unit * model.baselines.size_levels
+    small, large = levels[len(levels) // 10], levels[-1 - len(levels) // 10]
+    if abs(large - small) < 5 * SLIGHT * model.scale.unit:
+        return ["Units vary with how much data they have; the estimates allow for that."]
+    apart, than = _level_in_words(fit, large - small)
+    return [
+        f"Units with much data tend to be {apart} {than} those with little; the estimates allow for that."
+    ]
 
 
 def about_next_level(fit: FittedPanel, model: StateSpace) -> str:
@@ -191,7 +205,7 @@ def sentences(fit: FittedPanel) -> list[str]:
     if isinstance(model, StateSpace):
         first, last = map(period_in_words, fit.periods.iloc[[0, -1]])
         said = [f"{units}, over {len(fit.periods):,} periods from {first} to {last}."]
-        said += [*about_differences(fit, model), about_next_level(fit, model)]
+        said += [*about_differences(fit, model), *about_size(fit, model), about_next_level(fit, model)]
     else:
         said = [f"{units}. Without a second period, forecasts take each to stay as it is."]
         shared = "A unit's rows share one ratio to their baselines, and that ratio is the unit's estimate."
