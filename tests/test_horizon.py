@@ -130,3 +130,22 @@ def test_days_are_not_forecast_as_months():
         fit.forecast(days)
     month = fit.forecast(days.assign(size=days["size"] / 30)).mean.sum()
     assert month == pytest.approx(0.2 * days["size"].sum() / 30, rel=0.15)
+
+
+@pytest.mark.parametrize("options", [{"trials": 1}, {"trials": "one"}, {}], ids=["fixed", "column", "counts"])
+def test_a_saved_fit_of_patients_forecasts_their_mix(options, tmp_path):
+    rng, (ward, year) = np.random.default_rng(0), np.divmod(np.arange(9600) % 32, 4)
+    frail, score = rng.random(9600) < 0.1 + 0.08 * ward, rng.normal(size=9600)
+    odds = np.exp(-3 + 2 * frail + 0.5 * score + np.linspace(0.9, -0.9, 8)[ward])
+    table = pd.DataFrame({"unit": ward, "period": year, "frail": frail, "score": score, "one": 1})
+    table["count"] = rng.binomial(1, odds / (1 + odds))
+    fit = eb.fit_panel(table, **COLUMNS, **options, covariates=["frail", "score"])
+    with pytest.warns(eb.FitWarning, match="values of ('one', )?'frail', 'score' are carried forward"):
+        ahead, whole = reloaded(fit, tmp_path).forecast(horizon=2), fit.forecast(horizon=2).totals("unit")
+    assert len(ahead.to_frame()) == 16
+    summed = ahead.totals("unit")
+    np.testing.assert_allclose(summed.predicted, whole.predicted, rtol=0.03)
+    wider = (summed - whole).eval("predicted_upper - predicted_lower") / whole.predicted
+    assert wider.between(-0.04, 0.25).all()  # the sums cannot tell which patients are all but sure to live
+    with pytest.raises(eb.InputError, match="no column 'frail'"):
+        ahead.totals("frail")

@@ -221,3 +221,12 @@ def test_a_level_that_is_hard_to_foresee_widens_the_totals(monkeypatch):
     )
     monkeypatch.setattr("eb_nbdev.panels.calibration.RIDGE", np.inf)
     assert forecast.total().sd > 1.2 * ahead(table, 12)[0].total().sd
+
+
+def test_one_crash_in_a_short_history_is_not_counted_twice(monkeypatch):
+    rng, rate = steady(60, 9, 50)
+    level = np.array([1, 1.1, 1.04, 1.16, 1.1, 1.2, 0.7, 0.6, 0.63, 0.6])
+    table = long_form(rng.poisson(rate * level[:, None]))
+    usual = ahead(table)[0].total()
+    monkeypatch.setattr("eb_nbdev.panels.calibration.RIDGE", np.inf)
+    assert ahead(table)[0].total() == usual
