@@ -122,6 +122,14 @@ def test_a_panel_s_fit_is_reported_like_its_table(panel, page, tmp_path):
     assert changed in Report(tmp_path, panel).opening
 
 
+def test_a_loaded_or_updated_fit_has_its_history_and_its_forecast(sales, panel, tmp_path):
+    eb.save_fit(panel, tmp_path / "fit.json")
+    whole = Report(tmp_path, panel).opening
+    assert Report(tmp_path, eb.load_fit(tmp_path / "fit.json")).opening == whole
+    updated = eb.fit_panel(sales[sales.year < 2013], **SALES).update(sales[sales.year == 2013])
+    assert whole[: whole.index("Who stands out")] in Report(tmp_path, updated).opening
+
+
 def test_a_panel_s_list_has_the_columns_that_were_asked_for(sales, panel, page):
     table, last = page.table(), sales[sales.year == 2013].set_index("zone")
     names = [name.split()[0] for name in table.zone]
@@ -254,6 +262,18 @@ def test_patient_rows_show_the_user_s_own_sums(tmp_path, size):
     assert record.tolist() == [f"{died}{between}{n}" for died, n in sums.to_numpy()]
     expected = eb.fit_panel(rows, **options | dict.fromkeys(size, "population")).by_unit().expected
     np.testing.assert_allclose(first_numbers(table["expected died"]), expected, rtol=0.005)
+
+
+def test_patients_in_periods_are_compared_at_their_own_risks(tmp_path):
+    rng, (ward, year, _) = np.random.default_rng(0), np.indices((12, 3, 100)).reshape(3, -1)
+    risk = rng.normal(2.0 * (ward == 1))  # one ward has sicker patients, and one worse care
+    died = rng.binomial(1, special.expit(-2 + risk + 1.0 * (ward == 2)))
+    rows = pd.DataFrame({"ward": ward, "year": year, "risk": risk, "died": died})
+    opening = Report(
+        tmp_path, rows, count="died", trials=1, unit="ward", period="year", covariates="risk"
+    ).opening
+    assert "highest estimate is for ward 1" in opening
+    assert "one unit is clearly above what was expected: ward 2 (1." in opening
 
 
 def test_the_report_takes_every_option_of_a_table():

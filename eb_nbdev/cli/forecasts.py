@@ -28,7 +28,7 @@ from ..tables.columns import blank_unknown, forecast_columns, place_rows, predic
 from ..tables.groups import check_rows, earlier_fits, fit_frame, group_notices, group_rows, map_groups
 from ..tables.histories import rename_as_fitted
 from ..tables.spec import Spec
-from ..tables.sums import correlation_of, joint_totals
+from ..tables.sums import correlation_of, forecast_rows, joint_totals
 
 # %% ../../nbs/cli/forecasts.ipynb #c02f98c7
 def panels_of(spec: Spec, question: str) -> Mapping[Any, PanelFit]:
@@ -57,8 +57,7 @@ def horizon_groups(spec: Spec, horizon: int) -> tuple[pd.DataFrame, dict[Any, Pa
     """The rows that a horizon stands for in all the groups, each group's forecast, and any notices."""
     panels = panels_of(spec, "--horizon")
     done = map_groups(spec, lambda panel: forecast_quietly(panel, None, horizon, spec.progress), panels)
-    rows: dict[Any, Any] = {key: each._rows for key, each in done.items()}  # noqa: SLF001
-    tables = {key: rename_as_now(rows[key], spec, panels[key]) for key in done}
+    tables = {key: rename_as_now(forecast_rows(each), spec, panels[key]) for key, each in done.items()}
     edges = np.cumsum([0, *map(len, tables.values())])
     parts = {key: Part(done[key], np.arange(*edges[at : at + 2])) for at, key in enumerate(done)}
     notices = group_notices(spec, tables, {key: each.notices for key, each in done.items()})

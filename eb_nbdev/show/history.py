@@ -23,7 +23,6 @@ from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
 from ..frames.frames import column
-from ..panels.horizon import horizon_rows
 from ..panels.periods import Calendar, calendar_of, period_name
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
 from ..panels.rows import places_in
@@ -31,7 +30,7 @@ from ..panels.summary import period_in_words
 from .axes import axes, short
 from ..tables.analysis import Analysis
 from ..tables.groups import Group
-from ..tables.sums import FORECAST, correlation_of, inside_forecast, joint_totals
+from ..tables.sums import FORECAST, correlation_of, forecast_rows, inside_forecast, joint_totals
 
 # %% ../../nbs/show/history.ipynb #fa406a61
 MOST_STEPS = 12
@@ -147,8 +146,8 @@ def history_of(done: Analysis) -> History | None:
     try:
         for at in current:
             group, roles = done.groups[at], done.groups[at].panel.columns
-            future, assumed = horizon_rows(fitted_panel(group.panel), steps)
-            forecast, label = forecast_quietly(group.panel, future), future[roles.period]
+            future = forecast_rows(forecast := forecast_quietly(group.panel, None, steps))
+            label = future[roles.period]
             keys = pd.DataFrame(
                 {"unit": future[roles.unit], "label": label, "time": calendar.times(label).round(6)}
             )
@@ -156,7 +155,7 @@ def history_of(done: Analysis) -> History | None:
                 (group.panel, forecast, keys),
                 _units_next(group, forecast, keys, spec.level),
             )
-            notices.append((spec.label(group.key), assumed + forecast.notices))
+            notices.append((spec.label(group.key), forecast.notices))
     except InputError as error:
         nothing = pd.DataFrame(columns=["group", "at", "label"]).set_index(["group", "at"])
         return History(sums, nothing, {}, nothing[[]], current, end.label, calendar, [], str(error))

@@ -21,13 +21,16 @@ from ..base.display import readable
 from ..base.errors import InputError
 from ..base.notices import warn
 from ..estimators.protocol import Estimator
+from ..fitting.fitted import Rates
 from ..fitting.result import Fit, as_fit, inside
 from ..frames.frames import as_pandas, column
+from ..panels.latest import units_in, with_rates
 from ..panels.result import PanelFit, fitted_panel
-from ..panels.rows import places_in
+from ..panels.rows import Roles, places_in
+from ..panels.usual import rows_of, table_for
 from .axes import short
 from .checks import checks, comparison
-from .findings import cautions, effects_for_reading, findings
+from .findings import cautions, effects_for_reading, findings, has_case_mix
 from .history import History, draw_history
 from .page import Cell, Picture, Section, picture, render
 from .plots import draw_effect, draw_intervals
@@ -160,7 +163,7 @@ def _plans(sheet: Sheet, number: int) -> dict[str, Plan]:
         kind: partial(picture, partial(fit.plot, kind=kind, **given), *CAPTIONS[kind])
         for kind, given in options.items()
     }
-    if sheet.noun == "ratio":
+    if sheet.noun == "ratio" or has_case_mix(sheet):
         plans["funnel"] = partial(picture, lambda ax: funnel(group.panel, ax=ax), *CAPTIONS["funnel"], 4.2)
     effects, caption = effects_for_reading(group), "All else is held equal. The band or bar is a 90% range."
     return plans | {
@@ -229,11 +232,28 @@ def _sections(sheet: Sheet, top: int) -> list[Section]:
     ]
 
 # %% ../../nbs/show/report.ipynb #fef02ab5
+def _rows_kept(panel: PanelFit) -> tuple[pd.DataFrame, Fit, Roles] | None:
+    """A panel's rows, their fit and their columns' names. One that was loaded or updated has its recent cells instead."""
+    fit, roles = fitted_panel(panel), panel.columns
+    cells, frame = fit.window or fit.history, fit.frame
+    if frame is not None and (cells is None or frame[roles.period].nunique() >= len(fit.periods)):
+        return frame, panel.rows, roles
+    if cells is None:
+        return None
+    rows, unit = rows_of(cells, roles.family), places_in(fit.names, cells.names)[cells.unit]
+    frame = table_for(roles, rows, fit.periods.loc[cells.time].array)
+    rates = Rates(
+        fit.latest.posterior.take(unit), fit.latest.baseline[unit]
+    )  # the page reads only the last ones
+    size = None if roles.exposure is None else frame.columns[-1]
+    return frame, Fit(with_rates(fit.latest, units_in(rows, None), rates)), roles._replace(exposure=size)
+
+
 def _analysis(given: Any, options: Mapping[str, Any]) -> Analysis:
     if not isinstance(given, Fit | PanelFit):
         return analyse(as_pandas(given), Spec.of(options))
-    if isinstance(given, PanelFit) and (frame := fitted_panel(given).frame) is not None:
-        roles, fit = given.columns, given.rows
+    if isinstance(given, PanelFit) and (kept := _rows_kept(given)):
+        frame, fit, roles = kept
         count, exposure = roles.count, roles.exposure
         options = {**options, "unit": roles.unit, "period": roles.period, "covariates": roles.covariates}
         unit = places_in(inside(given.latest).units.index, column(frame, roles.unit))

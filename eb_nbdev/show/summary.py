@@ -42,7 +42,12 @@ def _prior(fitted: Fitted) -> dict[str, str]:
     shape = f", gamma with shape {readable(prior.shape)}" if isinstance(prior, GammaPrior) else ""
     guess = "" if fitted.origin.complete else " (partly a guess, as the table is incomplete)"
     subject = "prior, relative to the baselines" if fitted.model.relative else "prior"
-    return {subject: f"mean {readable(prior.mean)}, 90% between {low} and {high}{shape}{guess}"}
+    found = {subject: f"mean {readable(prior.mean)}, 90% between {low} and {high}{shape}{guess}"}
+    if fitted.model.by_exposure is not None:
+        found["exposure"] = (
+            "rates depend on it, and each estimate allows for that; the prior is that of all the units"
+        )
+    return found
 
 
 def facts(fit: Fit) -> dict[str, str]:
