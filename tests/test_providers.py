@@ -168,6 +168,24 @@ def test_a_threshold_is_on_the_ratio():
     assert len(flagged) >= 5 and truth[flagged].median() > 1.2
 
 
+def test_rare_events_are_covered():
+    covered = []
+    for rows in (patients(level=-4, seed=seed) for seed in range(15)):  # about 2.5 deaths a hospital
+        table = eb.fit_panel(rows, **PATIENTS).by_unit()
+        covered.append(coverage(table, rows.groupby("hospital").chance.sum() / table.expected))
+    assert 0.87 < np.mean(covered) < 0.94
+
+
+@pytest.mark.filterwarnings("ignore:More of the list")
+def test_flags_on_small_hospitals_hold_their_rate():
+    false = []
+    for rows in (patients(hospitals=400, seed=seed) for seed in range(12)):
+        panel = eb.fit_panel(rows, **PATIENTS)
+        truth = rows.groupby("hospital").chance.sum() / panel.by_unit().expected
+        false.append(np.mean(truth[eb.discoveries(panel.latest, 1.2, fdr=0.1).index] < 1.2))
+    assert 0.05 < np.mean(false) < 0.1 + 2 * pd.Series(false).sem()
+
+
 @pytest.mark.filterwarnings("ignore:More of the list")
 def test_a_threshold_in_another_unit_is_refused():
     rng = np.random.default_rng(0)

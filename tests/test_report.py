@@ -76,7 +76,7 @@ def full(towns, tmp_path_factory):
 
 def test_it_opens_with_the_findings_and_names_every_group_s_leader(towns, full):
     page = Page(full)
-    opening, rest = page.text.split("Take care.")
+    opening = page.text.partition("Technical checks")[0]
     assert f"The highest estimate is for {towns.town.iloc[-1]} (region 11)" in opening
     assert (
         "per 100,000 people" in opening
@@ -84,7 +84,7 @@ def test_it_opens_with_the_findings_and_names_every_group_s_leader(towns, full):
         and "are flagged as" in opening
     )
     plain, _, technical = page.text.rpartition("Technical checks")
-    assert "Large and small units differ in their rates" in rest and "z = " in technical
+    assert "Take care" not in plain and "which the estimates allow for" in technical
     assert not any(jargon in plain for jargon in ("z = ", "guard", "e-0", "0.0000", "row ", "In region 0"))
     assert {f"#group-{number}" for number in range(12)} <= set(page.values("href"))
     assert {link[1:] for link in page.values("href")} <= set(page.values("id"))

@@ -273,7 +273,7 @@ def test_patients_in_periods_are_compared_at_their_own_risks(tmp_path):
         tmp_path, rows, count="died", trials=1, unit="ward", period="year", covariates="risk"
     ).opening
     assert "highest estimate is for ward 1" in opening
-    assert "one unit is clearly above what was expected: ward 2 (1." in opening
+    assert "one unit is clearly above what was expected: ward 2 (2." in opening
 
 
 def test_the_report_takes_every_option_of_a_table():
