@@ -46,10 +46,8 @@ def recent_rows(fit: FittedPanel) -> tuple[pd.DataFrame, Floats]:
             places_in(pd.Index(parts[0][0][roles.unit].unique()), model.names) < 0 if parts else True
         )
         parts += [(pd.DataFrame(columns).reindex(columns=roles.needed)[kept], time[kept])] * bool(kept.any())
-    frames, times = zip(*parts, strict=True)
-    return pd.concat([each.drop(columns=roles.period) for each in frames], ignore_index=True), np.concatenate(
-        times
-    )
+    frames, times = zip(*((frame.drop(columns=roles.period), time) for frame, time in parts), strict=True)
+    return pd.concat(frames, ignore_index=True), np.concatenate(times)
 
 
 def present_rows(fit: FittedPanel) -> tuple[pd.DataFrame, list[Notice]]:
