@@ -11,6 +11,7 @@ import shlex
 import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import fill
@@ -25,6 +26,16 @@ from eb_nbdev.cli import main
 
 IMPORTS = "import numpy as np\nimport pandas as pd\n\nimport eb_nbdev as eb"
 SHOWN_LINES = 14  # of an output
+DISPLAY = {
+    f"display.{name}": value
+    for name, value in {
+        "precision": 3,
+        "width": 120,
+        "max_columns": 30,
+        "max_rows": 10,
+        "min_rows": 4,
+    }.items()
+}
 
 
 class Example(NamedTuple):
@@ -86,18 +97,7 @@ def output(example: Example, names: dict[str, Any]) -> str:
         redirect_stderr(printed),
         warnings.catch_warnings(),
         np.printoptions(precision=3, suppress=True, threshold=12, legacy="1.25"),
-        pd.option_context(
-            "display.precision",
-            3,
-            "display.width",
-            120,
-            "display.max_columns",
-            30,
-            "display.max_rows",
-            10,
-            "display.min_rows",
-            4,
-        ),
+        pd.option_context(*chain.from_iterable(DISPLAY.items())),
     ):
         warnings.showwarning = lambda message, category, *_, **__: print(
             fill(f"{category.__name__}: {message}", 80)
