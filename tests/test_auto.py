@@ -163,7 +163,8 @@ def test_unsuitable_data_are_warned_of():
         np.where(rng.random(2000) < 0.3, 5 * np.round(counts / 5), counts)
     )
     assert "No Poisson mixture" in messages(rng.binomial(10, 0.6, 2000))
-    assert "lower where the exposure" in messages(rng.poisson(rates * exposure**0.8), exposure)
+    falling = rng.poisson(rates * exposure**0.8)
+    assert not messages(falling, exposure) and "one prior" in messages(falling, exposure, method="gamma")
     assert "This prior fits the counts poorly" in messages(rng.poisson([3, 30] * 500), method="gamma")
 
 

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import eb_nbdev as eb
 from eb_nbdev.networks.checkpoint import shipped
@@ -22,12 +23,41 @@ def covered(fit, truth):
 @pytest.mark.parametrize(
     ("world", "kind"),
     [
-        *((world, "counts") for world in LEVELS),
+        *((world, "counts") for world in LEVELS if world != "the large vary more"),
         *(("rising", kind) for kind in ("counts with a covariate", "proportions", "effects")),
     ],
 )
 def test_every_fifth_of_the_units_is_covered(world, kind):
     assert coverage_by_fifths(world, kind, repeats=3, seed=100).between(0.86, 0.94).all()
+
+
+def test_where_the_large_vary_more_no_fifth_falls_short():
+    """The smallest fifth is covered about 95% of the time, which the model card lists as a loss."""
+    assert coverage_by_fifths("the large vary more", "counts", repeats=3, seed=100).min() >= 0.86
+
+
+@pytest.mark.filterwarnings("ignore:More of the list")
+@pytest.mark.parametrize(("slope", "power"), [(0, 1), (4, 0)])
+def test_false_discoveries_hold_where_real_effects_follow_their_standard_errors(slope, power):
+    rng, false = np.random.default_rng(100), []
+    for _ in range(3):
+        se = rng.lognormal(0, 0.7, 1500)
+        effect = rng.normal(slope * np.log(se), 3 * se**power) * (rng.random(1500) < 0.3)
+        fit = eb.fit(rng.normal(effect, se), se=se)
+        false += list(effect[eb.discoveries(fit, 0, fdr=0.1).index] <= 0)
+    assert len(false) > 200 and sum(false) <= stats.binom.ppf(0.95, len(false), 0.1)
+
+
+@pytest.mark.filterwarnings("ignore:More of the list")
+@pytest.mark.parametrize("slope", [0, 2])
+def test_a_covariate_gives_no_sign_to_null_effects(slope):
+    rng, false = np.random.default_rng(100), []
+    for _ in range(3):
+        trait = rng.normal(size=1500)
+        effect = rng.normal(slope * trait, 3) * (rng.random(1500) < 0.3)
+        fit = eb.fit(rng.normal(effect), se=1, covariates={"trait": trait})
+        false += list(effect[eb.discoveries(fit, 0, fdr=0.1).index] <= 0)
+    assert len(false) > 200 and sum(false) <= stats.binom.ppf(0.95, len(false), 0.1)
 
 
 def test_small_units_are_covered_where_their_counts_are_withheld():
@@ -99,13 +129,13 @@ def test_few_units_are_covered(case):
     assert 0.88 < np.mean(found) < 0.92
 
 
-@pytest.mark.filterwarnings("ignore:In this table")
 def test_a_truncated_table_of_mostly_single_events_is_covered():
     rng, size = np.random.default_rng(100), 380_000
     expected = rng.lognormal(-4.5, 1.6, size)
     ratio = np.where(rng.random(size) < 0.065, rng.gamma(3.25, 2.5, size), rng.gamma(2.02, 1 / 1.91, size))
     listed = (counts := rng.poisson(ratio * expected)) > 0
-    fit = eb.fit(counts[listed], expected[listed], truncate=(1, None))
+    with pytest.warns(eb.FitWarning, match="how many units are not listed"):
+        fit = eb.fit(counts[listed], expected[listed], truncate=(1, None))
     assert 0.86 < covered(fit, ratio[listed]).mean() < 0.94
 
 

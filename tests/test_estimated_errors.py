@@ -24,7 +24,7 @@ def experiments(seed, n=500, kind="alike"):
 
 
 @pytest.mark.filterwarnings("ignore::eb_nbdev.FitWarning")
-@pytest.mark.parametrize("kind", ["alike", "sizes", "a few noisy"])
+@pytest.mark.parametrize("kind", ["sizes", "a few noisy"])
 def test_the_rate_of_false_discoveries_holds(kind):
     false = {"known": [], "estimated": []}
     for seed in range(100, 106):

@@ -173,7 +173,7 @@ def test_effects_that_grow_with_their_standard_errors_get_a_notice():
     rng = np.random.default_rng(0)
     se = rng.uniform(0.3, 2, 500)
     (notice,) = eb.fit(rng.normal(se, np.hypot(se, 0.5)), se=se, method="normal").notices
-    assert "lower where the standard error is smaller" in notice.text
+    assert notice.code == "exposure-trend"
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -17,6 +17,7 @@ import pandas as pd
 from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
+from .nulls import keep_nulls
 from .shared_errors import SharedError
 from .student import VariancePrior, known_table, student_posterior
 from .units import Units
@@ -75,6 +76,7 @@ class Model:
     variances: VariancePrior | None = None  # of estimates whose standard errors were estimated too
     by_exposure: Any = None  # a `Model`; a file's schema cannot contain itself
     exposure_share: float = 0.5  # the weight of its means
+    nulls: Prior | None = None  # the effects' one prior, if it has a spike at zero that a regression would move
     relative: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
@@ -118,8 +120,10 @@ class Model:
 
     def posterior(self, units: Units) -> Posterior:
         """The posterior of each row's rate."""
-        if self.by_exposure is None or not len(units):
+        if not len(units):
             return self.update(units)
+        if self.by_exposure is None:
+            return keep_nulls(self.nulls, self.update(units), units)
         table = units.table
         if self.relative or not (units.df is None and units.ahead is None and table.family.complete):
             return self._average(units)
@@ -127,15 +131,17 @@ class Model:
         return Shared(Smooth(exactly, table.count, table.exposure, table.family), units.position)
 
     def _average(self, units: Units) -> Posterior:
-        return self.average(self.update(units), self.by_exposure.update(units), units)
+        averaged = self.average(self.update(units), self.by_exposure.update(units), units)
+        return keep_nulls(self.nulls, averaged, units)
 
     def average(self, first: Posterior, second: Posterior, units: Units) -> Posterior:
         """The compromise between the units' posteriors without and with a dependence on the exposure."""
         family = units.table.family
         means = [first.mean + self.exposure_share * (second.mean - first.mean), second.mean]
-        wanted, own = family.link(np.clip(means, family.bounds[0] + 1e-300, family.bounds[1] - 1e-15))
-        sized = 1.0 * (units.size > 0)
-        return mix([first, shift(second, wanted - own, CAUTION * (wanted - own) ** 2)], [1 - sized, sized])
+        wanted, own = np.clip(means, family.bounds[0] + 1e-150, family.bounds[1] - 1e-15)
+        variance = CAUTION * ((wanted - own) / family.noise(wanted)) ** 2
+        moved, sized = shift(second, family.link(wanted) - family.link(own), variance), 1.0 * (units.size > 0)
+        return mix([first, moved], [1 - sized, sized])
 
     def _average_at(self, family: Family, count: Floats, exposure: Floats) -> Posterior:
         return self._average(

@@ -342,7 +342,9 @@ def own_trends(model: Regressed, units: Units, rows: Rows) -> dict[str, float]:
         return {"exposure_z": 0.0}
     shapes = Shapes(*(column[at] for column in model.shapes(rows)))
     rates = posterior_with(model.prior, shapes, Units(table, np.arange(len(at))))
-    return exposure_trends(table, *level_scores(table, rates))
+    centre = model.family.link.shift(model.prior.mean, model.pooled_rate, rows.centre[at])
+    spread = (model.spreads(rows) + rows.variance)[at] * model.family.noise(centre) ** 2
+    return exposure_trends(table, *level_scores(table, rates, (centre, spread)))
 
 # %% ../../nbs/covariates/regression.ipynb #a86b90ce
 def excuse_misfit(estimate: Estimate, units: float, variance: float) -> Estimate:

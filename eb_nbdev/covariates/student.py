@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MOST_DF', 'MOST_ROWS', 'VARIANCE_KERNELS', 'WIDEST', 'NODES', 'LEAST_FACTOR', 'LEAST_SHARE', 'Update', 'KERNELS',
-           'log_chi_square', 'with_precision', 'df_of', 'em_weights', 'some_rows', 'VariancePrior', 'learn_variances',
-           'precision_nodes', 'student_posterior', 'first_prior', 'known_table']
+           'log_chi_square', 'with_precision', 'df_of', 'likely_weights', 'some_rows', 'VariancePrior',
+           'learn_variances', 'precision_nodes', 'student_posterior', 'normal_posterior', 'first_prior', 'known_table']
 
 # %% ../../nbs/covariates/student.ipynb #7c63c40c
 from collections.abc import Callable
@@ -18,6 +18,7 @@ from scipy import special
 from ..base.checks import Floats, Indices
 from .consistency import check_array
 from .units import Units
+from ..estimators.weights import em_weights
 from ..families.counts import Counts, scaled, tabulate
 from ..families.normal import NORMAL
 from ..priors.components import Mixtures
@@ -45,12 +46,10 @@ def df_of(variance: Floats) -> Floats:
     return np.exp(np.interp(np.log(variance), np.log(log_chi_square(df)[1]), np.log(df)))
 
 
-def em_weights(likelihood: Floats, frequency: Floats, steps: int) -> Floats:
-    """The kernels' weights after some steps of EM, from their likelihood (rows, kernels)."""
-    weights = np.ones(likelihood.shape[1])
-    for _ in range(steps):
-        weights = np.maximum(weights * (frequency / (likelihood @ weights) @ likelihood), 1e-12)
-    return np.asarray(weights / weights.sum())
+def likely_weights(logs: Floats, frequency: Floats, steps: int) -> Floats:
+    """The kernels' weights after some steps of EM, from their log likelihood (rows, kernels)."""
+    start = np.ones(logs.shape[1])
+    return np.maximum(em_weights(scaled(logs)[0].T, frequency / frequency.sum(), start, steps), 1e-12)
 
 
 def some_rows(units: Units, most: int) -> Indices:
@@ -120,7 +119,7 @@ def learn_variances(units: Units) -> VariancePrior | None:
     spreads = np.full(VARIANCE_KERNELS, step**2 / 3 + (share @ noise) * np.sqrt(3 / n) + 4 * total / n)
     kernels = np.append(levels, share @ own), np.append(spreads, WIDEST), np.ones(VARIANCE_KERNELS + 1)
     flat = VariancePrior(float(middle), float(slope), float(slope_variance), *kernels)
-    weights = em_weights(scaled(flat.update(df, variance)[0])[0], frequency, 100)
+    weights = likely_weights(flat.update(df, variance)[0], frequency, 100)
     weights[-1] += 1 / n
     return replace(flat, weights=weights)
 
@@ -160,7 +159,8 @@ def student_posterior(update: Update, units: Units) -> Posterior:
     return Lazy(len(whole), whole.width, partial(_with_marginal, whole, marginal))
 
 
-def _update(prior: Prior, units: Units) -> Posterior:
+def normal_posterior(prior: Prior, units: Units) -> Posterior:
+    """Each row's posterior under one prior, were its standard error known."""
     return posterior_of(prior, Counts(units.count, units.exposure, units.frequency, NORMAL))
 
 # %% ../../nbs/covariates/student.ipynb #0ee68ce1
@@ -178,7 +178,7 @@ def first_prior(units: Units, factors: Floats, logs: Floats) -> Prior:
         NORMAL.log_likelihood((count * w)[:, None], (exposure * w)[:, None], means, widths) + log[:, None]
         for w, log in zip(factors[:, rows], logs[:, rows], strict=True)
     ]
-    weights = em_weights(scaled(special.logsumexp(terms, axis=0))[0], frequency, 300)
+    weights = likely_weights(special.logsumexp(terms, axis=0), frequency, 300)
     return make_prior(weights, means, widths, family=NORMAL)
 
 
@@ -188,7 +188,7 @@ def known_table(units: Units, prior: Prior | None = None) -> Counts:
         return units.table
     factors, logs = precision_nodes(units.df)
     prior = prior or first_prior(units, factors, logs)
-    shares, _ = _shares([_update(prior, with_precision(units, w)) for w in factors], logs, 1e-2)
+    shares, _ = _shares([normal_posterior(prior, with_precision(units, w)) for w in factors], logs, 1e-2)
     columns = (units.count * factors, units.exposure * factors, units.frequency * shares)
     count, exposure, frequency = (column[shares > 0] for column in columns)
     return tabulate(count, exposure, frequency, NORMAL)[0]

@@ -125,7 +125,7 @@ class _Proposal(NamedTuple):
     notices: list[Notice]
 
 
-def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Proposal:
+def _proposal(table: Counts, grid: Grid, output: _Output, config: PriorConfig) -> _Proposal:
     if _plain_is_stray(table, output):
         output.weights[-1] = output.means[-1] = 0  # its mean too, which the wide kernel would follow
         output.weights[:] /= output.weights.sum()
@@ -135,11 +135,14 @@ def _proposal(table: Counts, grid: Grid, output: _Output, edition: int) -> _Prop
         "coarse": grid.knee < NO_KNEE,
     }
     sharpness = _sharpness(table, grid, output)
-    if edition == 1:
+    if config.edition == 1:
         plain_spikes = sharpness * table.n > 0.6 * (table.n + _VERY_MANY)
         return _Proposal(_prior(table, grid, output), facts, [_EXACT_RATES] * plain_spikes)
-    output.weights[:-1] = widen_spikes(output.weights[:-1], grid, table)
-    prior = _prior(table, grid, output, wider_kernel(*output, table))
+    if config.specialised:
+        prior = _prior(table, grid, output)
+    else:
+        output.weights[:-1] = widen_spikes(output.weights[:-1], grid, table)
+        prior = _prior(table, grid, output, wider_kernel(*output, table))
     if (odds := 2 * sharpness**2 * table.n / _VERY_MANY) > _WORTH_MIXING:
         with suppress(TooWideError):
             share = odds / (1 + odds)
@@ -160,7 +163,7 @@ def _proposals(network: Trained, tables: Sequence[Counts], device: str | None) -
         )
         for members, outputs in list(runs):  # all of them first, or this loop's Python would hold them up
             for i, output in zip(members, outputs, strict=True):
-                found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, edition)
+                found[own[i]] = _proposal(tables[own[i]], samples[i].grid, output, network.config)
     return [found[i] for i in range(len(tables))]
 
 # %% ../../nbs/estimators/auto.ipynb #dcd3db82

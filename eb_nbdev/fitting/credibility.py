@@ -38,7 +38,8 @@ def bonus_malus(
     """The fair premium after some years and claims, as a multiple of a newcomer's.
 
     Args:
-        fit: A fit with a prior, or a panel's. A driver's rate is taken to stay as it is.
+        fit: A fit with a prior, or a panel's. A driver's rate is taken to stay as it is, and to be unrelated to the
+            years.
         years: The table's rows: exposures, in the unit that the fit used.
         claims: The table's columns: numbers of claims in that time.
         baseline: The rate expected of a newcomer. By default, that of the fit's average unit.

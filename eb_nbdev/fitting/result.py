@@ -93,7 +93,11 @@ class Fit:
 
     @property
     def prior(self) -> Prior:
-        """The fitted distribution of the rates; with covariates, of their ratios to the baseline."""
+        """The fitted distribution of the rates; with covariates, of their ratios to the baseline.
+
+        It describes all the units together. If `diagnostics` has an `exposure_share`, each unit's estimate also
+        allows for its exposure, so use `apply` for other units, and not this prior's `posterior`.
+        """
         return self._fitted.prior
 
     @cached_property
