@@ -253,6 +253,7 @@ def test_an_update_follows_a_doubling_after_constant_periods(size):
     assert np.log(levels.iloc[-1] / levels.iloc[-2]) == pytest.approx(np.log(2), abs=0.03)
 
 
+@pytest.mark.filterwarnings("ignore:Each unit.s last values")
 def test_age_bands_are_forecast_each_at_its_own_rate(tmp_path):
     past, future = bands().query("year < 2016"), bands().query("year == 2016")
     eb.save_fit(panel := eb.fit_panel(past, **BANDS, period="year"), tmp_path / "fit")
@@ -260,8 +261,7 @@ def test_age_bands_are_forecast_each_at_its_own_rate(tmp_path):
     assert_allclose(forecast.mean.groupby(future.band).sum(), future.groupby("band")["mean"].sum(), rtol=0.06)
     assert forecast.total().lower < future.deaths.sum() < forecast.total().upper
     assert_allclose(loaded.forecast(future).mean, forecast.mean)
-    with pytest.raises(eb.InputError, match="Give the future rows"):
-        loaded.forecast(horizon=1)
+    assert loaded.forecast(horizon=1).total().mean == pytest.approx(forecast.total().mean, rel=0.01)
 
 
 def test_one_period_of_patients_is_updated():

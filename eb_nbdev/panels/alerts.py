@@ -159,7 +159,7 @@ def narrow_rare_parts(rates: Mixtures, exposure: Floats) -> Mixtures:
     location = centre + kept * (rates.location - centre)
     return replace(rates, location=location, dispersion=rates.family.dispersion(location, kept**2 * variance))
 
-
+# %% ../../nbs/panels/alerts.ipynb #766105ab
 class Question(NamedTuple):
     """The false discovery rate, whether low counts are sought, and the probability of each interval."""
 
