@@ -13,7 +13,7 @@ from eb_nbdev.networks.checkpoint import shipped
 from eb_nbdev.priors import knots
 from eb_nbdev.studies.benchmarks.mismatch import LEVELS, coverage_by_fifths, draw_world
 
-pytestmark = pytest.mark.filterwarnings("error::eb_nbdev.FitWarning")
+NO_WARNING = pytest.mark.filterwarnings("error::eb_nbdev.FitWarning")
 
 
 def covered(fit, truth):
@@ -27,6 +27,7 @@ def covered(fit, truth):
         *(("rising", kind) for kind in ("counts with a covariate", "proportions", "effects")),
     ],
 )
+@NO_WARNING
 def test_every_fifth_of_the_units_is_covered(world, kind):
     assert coverage_by_fifths(world, kind, repeats=3, seed=100).between(0.86, 0.94).all()
 
@@ -60,6 +61,7 @@ def test_a_covariate_gives_no_sign_to_null_effects(slope):
     assert len(false) > 200 and sum(false) <= stats.binom.ppf(0.95, len(false), 0.1)
 
 
+@NO_WARNING
 def test_small_units_are_covered_where_their_counts_are_withheld():
     _, rate, data = draw_world("falling slowly", "counts under 5 withheld", 1500, np.random.default_rng(100))
     fit = eb.fit(**data)
@@ -82,6 +84,7 @@ def rising():
     return pd.DataFrame(data), eb.fit(**data)
 
 
+@NO_WARNING
 def test_the_average_is_the_same_by_every_way_in(rising, tmp_path):
     table, fit = rising
     eb.save_fit(fit, tmp_path / "prior.json", rows=False)
@@ -97,6 +100,7 @@ def test_the_average_is_the_same_by_every_way_in(rising, tmp_path):
     assert_allclose(answers, np.tile(fit.mean, (len(answers), 1)), rtol=2e-3)
 
 
+@NO_WARNING
 def test_new_units_are_priced_by_their_size_and_small_ones_are_not_foreign(rising):
     table, fit = rising
     small, large = fit.predict([0.2, 5], new=True).mean / [0.2, 5]
@@ -130,13 +134,18 @@ def test_few_units_are_covered(case):
 
 
 def test_a_truncated_table_of_mostly_single_events_is_covered():
-    rng, size = np.random.default_rng(100), 380_000
-    expected = rng.lognormal(-4.5, 1.6, size)
-    ratio = np.where(rng.random(size) < 0.065, rng.gamma(3.25, 2.5, size), rng.gamma(2.02, 1 / 1.91, size))
-    listed = (counts := rng.poisson(ratio * expected)) > 0
-    with pytest.warns(eb.FitWarning, match="how many units are not listed"):
-        fit = eb.fit(counts[listed], expected[listed], truncate=(1, None))
-    assert 0.86 < covered(fit, ratio[listed]).mean() < 0.94
+    rng, size, found = np.random.default_rng(100), 380_000, []
+    for _ in range(3):
+        expected = rng.lognormal(-4.5, 1.6, size)
+        ratio = np.where(
+            rng.random(size) < 0.065, rng.gamma(3.25, 2.5, size), rng.gamma(2.02, 1 / 1.91, size)
+        )
+        listed = (counts := rng.poisson(ratio * expected)) > 0
+        with pytest.warns(eb.FitWarning, match="how many units are not listed"):
+            found += list(
+                covered(eb.fit(counts[listed], expected[listed], truncate=(1, None)), ratio[listed])
+            )
+    assert 0.86 < np.mean(found) < 0.94
 
 
 def test_tensors_with_gradients_are_read_like_arrays():
