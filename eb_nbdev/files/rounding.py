@@ -39,7 +39,7 @@ def round_estimates(fit: FittedPanel) -> FittedPanel:
         return fit
     states, counts = model.memory.states.copy(), fit.roles.family == POISSON
     states[-1] -= states[-1].max(axis=0)
-    baselines = _rounded(model.baselines, "shift", "variance")
+    baselines = _rounded(model.baselines, "shift", "variance", *["size"] * bool(model.baselines.by_size))
     model = replace(model, baselines=baselines, memory=replace(model.memory, states=six_figures(states)))
     mixtures = rates.posterior.mixtures(np.arange(len(model.names)))
     posterior = Given(_rounded(mixtures, "weight", "dispersion", *["location"] * counts))
