@@ -8,6 +8,8 @@ import pytest
 
 import eb_nbdev as eb
 from eb_nbdev.networks.checkpoint import load_checkpoint, save_checkpoint, shipped
+from eb_nbdev.tables.histories import fit_panels
+from eb_nbdev.tables.spec import Spec
 
 COLUMNS = {"count": "count", "unit": "unit", "period": "period", "progress": False}
 UNIT, PERIOD = np.divmod(np.arange(30 * 5), 5)
@@ -81,3 +83,9 @@ def test_one_period_keeps_its_checkpoint_for_the_next(tmp_path):
 def test_a_checkpoint_that_cannot_serve_is_refused(options, message):
     with pytest.raises(eb.InputError, match=message):
         eb.fit_panel(TABLE.assign(trials=100), **COLUMNS | {"checkpoint": shipped("panel")} | options)
+
+
+def test_a_table_job_forecasts_with_it(tmp_path):
+    path = write_own(tmp_path / "own.safetensors")
+    fits, _, _ = fit_panels(TABLE, Spec(**COLUMNS, checkpoint=path))
+    assert np.allclose(next_mean(fits[None]), next_mean(eb.fit_panel(TABLE, **COLUMNS, checkpoint=path)))

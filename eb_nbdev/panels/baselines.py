@@ -97,6 +97,7 @@ class Baselines:
         None  # then each unit's log exposure less the usual one, and what is left of its effect
     )
     size_share: float = 1.0  # of that effect, which is in the `shift` instead
+    size_variance: float = 0.0  # between units, that their sizes predict
 
     def __post_init__(self) -> None:
         check_array("units' sizes", self.sizes, 2, len(self.origins), least=-1e3, most=1e3)
@@ -105,7 +106,13 @@ class Baselines:
         check_array("usual terms", self.usual, len(self.regression.coefficients))
         check_array("units' shifts", self.shift, len(self.origins), least=-100, most=100)
         check_array("units' variances", self.variance, len(self.origins), least=0, most=1e4)
-        check_array("spatial variances", [self.spatial_variance, self.spatial_share], 2, least=0, most=1e4)
+        check_array(
+            "explained variances",
+            [self.spatial_variance, self.spatial_share, self.size_variance],
+            3,
+            least=0,
+            most=1e4,
+        )
 
     @property
     def names(self) -> pd.Index:
@@ -118,22 +125,14 @@ class Baselines:
         return np.zeros((2, len(self.origins))) if self.size is None else self.size
 
     @property
-    def size_levels(self) -> Floats:
-        """The level at evenly spaced quantiles of the sizes that were learned from; one zero if sizes do not matter."""
-        if self.by_size is None:
-            return np.zeros(1)
-        design = self.by_size.design
-        matrix = design.matrix(pd.DataFrame({LOG_EXPOSURE: design.typical[LOG_EXPOSURE]}))
-        return np.asarray(matrix @ self.by_size.regression.coefficients / self.scale.unit)
-
-    @property
     def explained_variance(self) -> float:
         """The variance between units that their neighbours and their sizes predict."""
-        return self.spatial_variance + float(self.size_levels.var())
+        return self.spatial_variance + self.size_variance
 
     def take(self, units: Indices) -> "Baselines":
         """Those of some units."""
-        shift, variance, size = self.shift[units], self.variance[units], self.by_size and self.sizes[:, units]
+        shift, variance = self.shift[units], self.variance[units]
+        size = None if self.size is None else self.size[:, units]
         return replace(self, origins=self.origins.iloc[units], shift=shift, variance=variance, size=size)
 
     def without_units(self) -> "Baselines":
@@ -149,7 +148,7 @@ def join_baselines(parts: Sequence[Baselines]) -> Baselines:
     )
     origins = pd.concat([part.origins for part in parts])
     return replace(
-        first, origins=origins, shift=shift, variance=variance, size=first.by_size and np.array(size)
+        first, origins=origins, shift=shift, variance=variance, size=np.array(size) if first.by_size else None
     )
 
 # %% ../../nbs/panels/baselines.ipynb #2fc15bf7
@@ -238,7 +237,14 @@ def with_size_effect(baselines: Baselines, log_size: Floats, sums: Floats | None
     level = np.clip(scale.level(rows.centre[:-1]) - scale.level(rows.centre[-1]), -20, 20)
     variance = np.minimum(baselines.variance + rows.variance[:-1] / scale.unit**2, MOST_VARIANCE)
     size = np.array([np.clip(log_size[:-1], seen[0], seen[-1]) - usual, (1 - baselines.size_share) * level])
-    return replace(baselines, shift=baselines.shift + level - size[1], variance=variance, size=size)
+    learned = baselines.size_variance if sums is None else float(level.var())
+    return replace(
+        baselines,
+        shift=baselines.shift + level - size[1],
+        variance=variance,
+        size=size,
+        size_variance=learned,
+    )
 
 # %% ../../nbs/panels/baselines.ipynb #694074db
 def moved_variance(baselines: Baselines, panel: Panel) -> Floats:

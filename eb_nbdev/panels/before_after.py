@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['STEADY', 'ALIKE', 'CARRIED_ON', 'NOT_EXACT', 'FEWEST_EVENTS', 'MOST_SPANS', 'BeforeAfter', 'treated_mask', 'Study',
-           'check_comparison', 'raw_rates', 'study_of_fit', 'carry_level', 'compare_rows', 'study_of_panel',
-           'before_after']
+           'check_comparison', 'raw_rates', 'study_of_fit', 'carry_level', 'join_periods', 'sum_spans', 'compare_rows',
+           'study_of_panel', 'before_after']
 
 # %% ../../nbs/panels/before_after.ipynb #84bf5946
 from dataclasses import dataclass
@@ -89,7 +89,8 @@ def treated_mask(treated: Any, names: Any, index: Any) -> Any:
             "`treated` must be true or false for each row afterwards, or a list of the treated units"
         )
     values = pd.Series(np.asarray(given, object))
-    if len(values) and values.dropna().isin([0, 1]).all() and (len(values) > 2 or len(values) == len(names)):
+    flags = values.dropna().isin([0, 1]).all() and (len(values) > 2 or len(values) == len(names))
+    if flags or pd.api.types.infer_dtype(values) == "boolean":
         aligned(given, "value of `treated`", len(names), index)
         reject_rows(values.isna().to_numpy(), values.array, "`treated` must not be missing", index)
         chosen = values.to_numpy(bool)
@@ -172,7 +173,8 @@ def raw_rates(count: Floats, exposure: Floats) -> Floats:
 
 
 def _compare(fitted: Fitted, rows: Indices, after: Units, change: Floats, chosen: Any) -> Counterfactual:
-    units, family, baseline = fitted.units, after.table.family, fitted.baseline
+    units, family, sized = fitted.units, after.table.family, fitted.model.by_exposure
+    baseline = fitted.baseline if sized is None else sized.baseline(units)
     if not units.table.family.complete:
         raise InputError(f"{NOT_EXACT} before as well, to compare with the untreated units")
     check_comparison((units.frequency[rows] * after.count)[~chosen])
@@ -184,7 +186,7 @@ def _compare(fitted: Fitted, rows: Indices, after: Units, change: Floats, chosen
         after.exposure * ~chosen,
         after.exposure * chosen,
     )
-    later[rows] *= change
+    later[rows] = family.link.shift(baseline[rows], fitted.baseline[rows], change * fitted.baseline[rows])
     spans = np.array([[units.count, count], [units.exposure, exposure], family.link([baseline, later])])
     length = np.array([1, after.exposure.sum() / (units.exposure[rows].sum() or after.exposure.sum())])
     sites = Sites(family, spans[0], spans[1], spans[2], length, gap=np.zeros(1))
@@ -223,48 +225,61 @@ def carry_level(levels: Levels, time: Floats) -> Floats:
 MOST_SPANS = 6
 
 
+def join_periods(fit: FittedPanel, model: StateSpace, later: Panel, level: Floats) -> tuple[Panel, Floats]:
+    """The fit's recent rows and then the `later` ones, whose periods have this `level`; and each one's baseline."""
+    if (past := fit.window or fit.history) is None:
+        raise InputError("This fit holds none of its rows, so fit its table again")
+    baselines, later, effect, *_ = row_effects(model.baselines, later)
+    unit = np.append(places_in(later.names, past.names)[past.unit], later.unit)
+    time, count, exposure = (
+        np.append(getattr(past, name), getattr(later, name)) for name in ("time", "count", "exposure")
+    )
+    intercept = baselines.regression.coefficients[0] * (
+        past is fit.history
+    )  # which only a history's effects hold
+    level = np.append(past.effect - intercept + model.levels.at(past.time), effect + level)
+    rate = later.family.link.inverse(level + model.season.at(time) + baselines.sizes[1, unit])
+    return Panel(later.names, unit, time, count, exposure, pd.DataFrame(), later.family), rate
+
+
+def sum_spans(rows: Panel, rate: Floats, treated: Any, end: float) -> tuple[Sites, Floats]:
+    """The untreated rows in spans, of which the last has those after the time `end`; and the treated exposures."""
+    times, period = np.unique(rows.time, return_inverse=True)
+    spans, size = min(before := int(np.sum(times <= end)), MOST_SPANS), len(rows.names)
+    span = np.minimum(np.arange(len(times)), before) * spans // before
+    count, seen, future, expected = (
+        np.bincount(span[period] * size + rows.unit, each, (spans + 1) * size).astype(float).reshape(-1, size)
+        for each in (
+            rows.count * ~treated,
+            rows.exposure * ~treated,
+            rows.exposure * treated,
+            rows.exposure * rate,
+        )
+    )
+    baseline = rows.family.link(np.where(expected > 0, raw_rates(expected, seen + future), rate.mean()))
+    middle = np.bincount(span, times) / (length := np.bincount(span).astype(float))
+    return Sites(rows.family, count, seen, baseline, length, np.diff(middle) / np.ptp(middle)), future[-1]
+
+
 def compare_rows(
     fit: FittedPanel, model: StateSpace, later: Panel, chosen: Any
 ) -> tuple[Counterfactual, float]:
     """What the `chosen` later rows would have had, and what their units' raw rates predict."""
-    if (past := fit.window or fit.history) is None:
-        raise InputError("This fit holds none of its rows, so fit its table again")
-    family, others, rows = later.family, later.take(~chosen), row_effects(model.baselines, later)
-    if others.exposure.any():
+    if (others := later.take(~chosen)).exposure.any():
         level, trend_sd = filter_rows(model, others)[0].levels.at(later.time), 10.0
     else:
-        level, trend_sd = (
-            carry_level(model.levels, later.time),
-            model.levels.outlook(later.time.mean()).variance ** 0.5,
-        )
-    intercept = model.baselines.regression.coefficients[0] * (past is fit.history)
-    level = np.append(past.effect - intercept + model.levels.at(past.time), rows.effect + level)
-    rate = family.link.inverse(level + model.season.at(time := np.append(past.time, later.time)))
-    times, period = np.unique(time, return_inverse=True)
-    periods = int(np.sum(times <= model.levels.times[-1]))
-    span = np.minimum(np.arange(len(times)), periods) * (spans := min(periods, MOST_SPANS)) // periods
-    unit, size = (
-        np.append(places_in(rows.panel.names, past.names)[past.unit], rows.panel.unit),
-        len(rows.panel.names),
+        level = carry_level(model.levels, later.time)
+        trend_sd = model.levels.outlook(later.time.mean()).variance ** 0.5
+    rows, rate = join_periods(fit, model, later, level)
+    sites, future = sum_spans(rows, rate, np.pad(chosen, (len(rows) - len(later), 0)), model.levels.times[-1])
+    link, baseline = rows.family.link, rows.family.link.inverse(sites.baseline[:-1])
+    count, exposure, expected = (
+        each.sum(axis=0) for each in (sites.count[:-1], sites.exposure[:-1], sites.exposure[:-1] * baseline)
     )
-    count, exposure = np.append(past.count, later.count), np.append(past.exposure, later.exposure)
-    treated = np.append(np.zeros(len(past.unit), bool), chosen)
-
-    def sums(values: Floats) -> Floats:
-        return np.bincount(span[period] * size + unit, values, (spans + 1) * size).reshape(-1, size)
-
-    (count, seen, future), length = (
-        map(sums, (count * ~treated, exposure * ~treated, exposure * treated)),
-        np.bincount(span),
-    )
-    baseline = np.where(seen + future > 0, raw_rates(sums(exposure * rate), seen + future), rate.mean())
-    middle = np.bincount(span, times) / length
-    sites = Sites(family, count, seen, family.link(baseline), 1.0 * length, np.diff(middle) / np.ptp(middle))
-    observed, expected = count[:-1].sum(axis=0), (seen * baseline)[:-1].sum(axis=0)
-    shrunk = (observed + 2 * observed.sum() / expected.sum()) / (expected + 2) * baseline[-2]
-    departure = family.link(np.minimum(shrunk, 0.999 * family.bounds[1])) - sites.baseline[-2]
-    raw = future[-1] @ raw_rates(observed, seen[:-1].sum(axis=0))
-    return predict_untreated(sites, future[-1], np.ones(size), departure, trend_sd), float(raw)
+    shrunk = (count + 2 * count.sum() / expected.sum()) / (expected + 2) * baseline[-1]
+    departure = link(np.minimum(shrunk, 0.999 * rows.family.bounds[1])) - link(baseline[-1])
+    untreated = predict_untreated(sites, future, np.ones(len(future)), departure, trend_sd)
+    return untreated, float(future @ raw_rates(count, exposure))
 
 
 def study_of_panel(fit: FittedPanel, table: Any, treated: Any) -> Study:

@@ -105,7 +105,7 @@ class FittedPanel:
     @property
     def network(self) -> Trained | None:
         """The user's own transformer; None for the shipped one."""
-        return self.checkpoint and self.checkpoint.open()
+        return self.checkpoint.open() if self.checkpoint else None
 
     @property
     def regression(self) -> tuple[Design, Regression] | None:
@@ -239,7 +239,8 @@ def learn_panel(
         roles, calendar, periods, known, baselines, window, frame, options, notices, options.checkpoint
     )
     if window is None:  # its forecasts need the estimates
-        fit = replace(fit, history=baselines and calendar and window_for(baselines, panel, calendar.cycle))
+        if baselines and calendar:
+            fit = replace(fit, history=window_for(baselines, panel, calendar.cycle))
         fit.estimates(tell)
     return fit
 

@@ -32,9 +32,10 @@ def unit_sums(baselines: Baselines, panel: Panel) -> Floats:
     """Each unit's count and exposure, as if all its rows had the usual baseline in the usual period."""
     effect, period = baselines.scale.unit * row_effects(baselines, panel).effect, pd.factorize(panel.time)[0]
     count, exposure, effects = (
-        np.bincount(period, each) for each in (panel.count, panel.exposure, panel.exposure * effect)
+        np.bincount(period, each).astype(float)
+        for each in (panel.count, panel.exposure, panel.exposure * effect)
     )
-    level = panel.family.link.empirical(1.0 * count, 1.0 * exposure) - effects / np.maximum(exposure, 1e-300)
+    level = panel.family.link.empirical(count, exposure) - effects / np.maximum(exposure, 1e-300)
     offset = effect + level[period]
     return standardised_sums(panel, offset - np.average(offset, weights=panel.exposure))
 

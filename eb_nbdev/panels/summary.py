@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from ..covariates.effects import effects_of, findings_of, higher
+from ..covariates.regression import LOG_EXPOSURE
 from ..families.family import Family
 from ..fitting.fitted import Fitted
 from .effects import effect_sentences, effect_tables
@@ -153,10 +154,12 @@ def about_differences(fit: FittedPanel, model: StateSpace) -> list[str]:
 
 def about_size(fit: FittedPanel, model: StateSpace) -> list[str]:
     """How large units differ from small ones, if they evidently do."""
-    if model.baselines.by_size is None:
+    if (by_size := model.baselines.by_size) is None:
         return []
-    levels = model.scale.unit * model.baselines.size_levels
-    small, large = levels[len(levels) // 10], levels[-1 - len(levels) // 10]
+    sizes = np.quantile(by_size.design.typical[LOG_EXPOSURE], [1 / 7, 6 / 7])
+    small, large = (
+        by_size.design.matrix(pd.DataFrame({LOG_EXPOSURE: sizes})) @ by_size.regression.coefficients
+    )
     if abs(large - small) < 5 * SLIGHT * model.scale.unit:
         return ["Units vary with how much data they have; the estimates allow for that."]
     apart, than = _level_in_words(fit, large - small)
