@@ -936,6 +936,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                           'eb_nbdev/estimators/spikes.py'),
                                             'eb_nbdev.estimators.spikes.evenly_spaced': ( 'estimators/spikes.html#evenly_spaced',
                                                                                           'eb_nbdev/estimators/spikes.py'),
+                                            'eb_nbdev.estimators.spikes.lower_kernel': ( 'estimators/spikes.html#lower_kernel',
+                                                                                         'eb_nbdev/estimators/spikes.py'),
                                             'eb_nbdev.estimators.spikes.piling': ( 'estimators/spikes.html#piling',
                                                                                    'eb_nbdev/estimators/spikes.py'),
                                             'eb_nbdev.estimators.spikes.widen_spikes': ( 'estimators/spikes.html#widen_spikes',

@@ -132,7 +132,7 @@ def precision_nodes(df: Floats) -> tuple[Floats, Floats]:
     """The values of w, and their log probabilities, each with shape (nodes, rows)."""
     shape, row = np.unique(np.minimum(df, MOST_DF) / 2, return_inverse=True)
     ends = [np.maximum(special.gammaincinv(shape, q) / shape, LEAST_FACTOR) for q in (1e-7, 1 - 1e-4)]
-    factors = np.geomspace(*ends, NODES)
+    factors = np.geomspace(ends[0], ends[1], NODES)
     return factors[:, row], special.log_softmax(shape * (np.log(factors) - factors), axis=0)[:, row]
 
 

@@ -20,7 +20,7 @@ from .guard import guard
 from .humps import fewest_humps
 from .npmle import TooWideError, solve_npmle
 from .protocol import Estimate
-from .spikes import piling, widen_spikes, wider_kernel
+from .spikes import lower_kernel, piling, widen_spikes, wider_kernel
 from .truncated import listed_rows, window_on
 from ..families.bins import binned
 from ..families.counts import Counts
@@ -142,7 +142,8 @@ def _proposal(table: Counts, grid: Grid, output: _Output, config: PriorConfig) -
         prior = _prior(table, grid, output)
     else:
         output.weights[:-1] = widen_spikes(output.weights[:-1], grid, table)
-        prior = _prior(table, grid, output, wider_kernel(*output, table))
+        doubt = wider_kernel(*output, table) if table.family.complete else lower_kernel(*output[:2], table)
+        prior = _prior(table, grid, output, doubt)
     if (odds := 2 * sharpness**2 * table.n / _VERY_MANY) > _WORTH_MIXING:
         with suppress(TooWideError):
             share = odds / (1 + odds)

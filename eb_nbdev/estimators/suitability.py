@@ -75,9 +75,9 @@ def _trend_z(score: Floats, modelled: Floats, size: Floats, frequency: Floats, b
         return float(frequency @ (score * term) / np.sqrt(information @ (term**2 + 1e-9)))
 
     modelled = np.minimum(modelled, 10 * (frequency @ score**2) / frequency.sum())
-    most = np.sqrt(2 * min(frequency @ (score > 0), frequency @ (score < 0)))
-    agreed = sorted([z(score**2), z(modelled), 0])[1]  # the nearer to zero; zero if they differ in sign
-    return float(max(-most, min(agreed, most)))
+    most: float = (2 * min(float(frequency @ (score > 0)), float(frequency @ (score < 0)))) ** 0.5
+    agreed = sorted([z(score**2), z(modelled), 0.0])[1]  # the nearer to zero; zero if they differ in sign
+    return max(-most, min(agreed, most))
 
 
 def exposure_trends(rows: Counts, score: Floats, information: Floats, wider: Floats, shape: Floats) -> dict[str, float]:
