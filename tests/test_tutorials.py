@@ -111,11 +111,15 @@ def test_a_tutorial_has_its_parameters_first_and_describes_its_pictures(name):
         assert "```sh" not in source and not any(o.get("name") == "stderr" for o in cell["outputs"])
 
 
-def test_alerts(run, rng):
+@pytest.mark.parametrize("population", [None, "expected"])
+def test_alerts(run, rng, population):
     weeks = pd.date_range("2024-01-01", periods=20, freq="7D").strftime("%d/%m/%Y")
     table = grid(12, weeks, "Week of").assign(Seen=rng.poisson(10, 240))
     table.loc[(table[ID] == "0007") & (table["Week of"] == weeks[-1]), "Seen"] = 60
-    page = run("alerts", file=table, district=ID, week="Week of", cases="Seen", fdr=0.01)
+    table = table.assign(expected=8) if population else table
+    page = run(
+        "alerts", file=table, district=ID, week="Week of", cases="Seen", population=population, fdr=0.01
+    )
     found = page.table("alerts.csv")
     assert len(found) == 12 and page.shows(found.expected.head()) and "`0007` has 60" in page.text("markdown")
     for name in ("alerts.csv", "shell_alerts.csv", "shell_weekly.csv"):
