@@ -95,3 +95,11 @@ def test_frequencies_stand_for_copies_and_endless_degrees_of_freedom_change_noth
 def test_bad_degrees_of_freedom_are_refused(options, cause):
     with pytest.raises(eb.InputError, match=cause):
         eb.fit([1, 2, 3], **options)
+
+
+def test_a_prior_of_atoms_gets_their_true_quantiles():
+    atoms = np.array([-2.0, 0, 1, 3])
+    fit = eb.fit([0.5, 2.0], se=1, df=3, method=eb.Oracle(eb.DiscretePrior(atoms, family="normal")))
+    likelihood = stats.t.pdf(np.array([[0.5], [2.0]]) - atoms, 3)
+    reached = (likelihood / likelihood.sum(axis=1, keepdims=True)).cumsum(axis=1)
+    np.testing.assert_array_equal(fit.interval(0.8), [atoms[(reached < q).sum(axis=1)] for q in (0.1, 0.9)])

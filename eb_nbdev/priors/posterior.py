@@ -253,7 +253,13 @@ def _mixed(parts: Sequence[Posterior], weights: Floats, rows: Indices) -> Mixtur
     pieces = components.join_rows(asked or [parts[0].mixtures(rows)])
     pieces = replace(pieces, weight=pieces.weight * pieces.spread(shares[live]), log_marginal=None)
     pieces = components.take_rows(pieces, np.argsort(live.nonzero()[1], kind="stable"))
-    return replace(pieces, start=pieces.start[np.append(0, live.sum(axis=0).cumsum())])
+    rates = replace(pieces, start=pieces.start[np.append(0, live.sum(axis=0).cumsum())])
+    if rates.within.all():
+        return rates
+    order = np.lexsort((rates.location, rates.spread(np.arange(len(rows)))))
+    return replace(  # the quantiles of atoms alone are read from their order
+        rates, weight=rates.weight[order], location=rates.location[order], dispersion=rates.dispersion[order]
+    )
 
 
 def mix(parts: Sequence[Posterior], weights: ArrayLike) -> Posterior:
