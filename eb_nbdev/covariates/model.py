@@ -76,7 +76,7 @@ class Model:
     variances: VariancePrior | None = None  # of estimates whose standard errors were estimated too
     by_exposure: Any = None  # a `Model`; a file's schema cannot contain itself
     exposure_share: float = 0.5  # the weight of its means
-    nulls: Prior | None = None  # the effects' one prior, if it has a spike at zero that a regression would move
+    nulls: Prior | None = None  # the effects' one prior, if it has a spike at zero
     relative: ClassVar[bool] = False
 
     def __post_init__(self) -> None:

@@ -355,9 +355,7 @@ def excuse_misfit(estimate: Estimate, units: float, variance: float) -> Estimate
         < MISFIT[0] + units * variance**2 / 10
     ):
         return estimate
-    return replace(
-        estimate, notices=[n for n in estimate.notices if n.code not in MISFITS]
-    )
+    return replace(estimate, notices=[n for n in estimate.notices if n.code not in MISFITS])
 
 # %% ../../nbs/covariates/regression.ipynb #6f3309a9
 def _with_prior(units: Units, model: Regressed, rows: Rows, estimate: Estimate) -> Regressed:

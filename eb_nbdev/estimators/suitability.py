@@ -80,8 +80,10 @@ def _trend_z(score: Floats, modelled: Floats, size: Floats, frequency: Floats, b
     return max(-most, min(agreed, most))
 
 
-def exposure_trends(rows: Counts, score: Floats, information: Floats, wider: Floats, shape: Floats) -> dict[str, float]:
-    """The three statistics, from each row's score and its variance, and its score for a `wider` prior and that one's `shape`."""
+def exposure_trends(
+    rows: Counts, score: Floats, information: Floats, wider: Floats, shape: Floats
+) -> dict[str, float]:
+    """The three statistics, from each row's score and its score for a `wider` prior, each with its variance's form."""
     along = np.log(rows.exposure), rows.frequency
     modelled = shape * (rows.frequency @ wider**2) / (rows.frequency @ shape + 1e-300)
     return {

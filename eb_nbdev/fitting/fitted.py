@@ -103,7 +103,11 @@ class Fitted:
     @cached_property
     def posterior(self) -> Posterior:
         """The posterior of each row's rate, or an error if the method gives only means."""
-        return self.rates.posterior if self.rates and self.prior_or_none else self.model.posterior(self.moderated)
+        return (
+            self.rates.posterior
+            if self.rates and self.prior_or_none
+            else self.model.posterior(self.moderated)
+        )
 
     @cached_property
     def mean(self) -> Floats:

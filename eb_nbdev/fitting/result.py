@@ -228,7 +228,9 @@ class Fit:
         family, traits = window_of(None, censor, self.prior.family), self._usable(covariates)
         result = apply_model(
             self,
-            units_of(counts, exposure, frequency=frequency, covariates=traits, df=df, family=family, partial=True),
+            units_of(
+                counts, exposure, frequency=frequency, covariates=traits, df=df, family=family, partial=True
+            ),
         )
         warn(result.notices)
         return result

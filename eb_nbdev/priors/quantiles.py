@@ -42,7 +42,8 @@ HEAVY = 0.01  # a lighter atom is seldom the answer, and the last resort finds i
 
 
 def _on_atoms(rates: Mixtures, q: float, search: Floats) -> Floats:
-    if len(atom := np.flatnonzero((rates.dispersion == 0) & ((rates.weight > HEAVY) | (rates.location == 0)))):
+    likely = (rates.weight > HEAVY) | (rates.location == 0)
+    if len(atom := np.flatnonzero((rates.dispersion == 0) & likely)):
         places = rates.start.searchsorted(atom, "right") - 1 + 1j * rates.location[atom]
         places, place = np.unique(places, return_inverse=True)  # a mixture of mixtures may repeat an atom
         rows, location = places.real.astype(np.intp), places.imag
