@@ -32,6 +32,24 @@ def test_every_fifth_of_the_units_is_covered(world, kind):
     assert coverage_by_fifths(world, kind, repeats=3, seed=100).between(0.86, 0.94).all()
 
 
+def test_small_units_that_vary_more_are_covered_where_events_are_rare():
+    """With 2,000 units the change is often not evident, which the model card lists as a loss."""
+    assert coverage_by_fifths("the small vary more", "rare counts", n=6000, repeats=2, seed=100).min() >= 0.86
+
+
+@pytest.mark.parametrize("power", [0.4, -0.2])
+def test_new_units_total_follows_their_exposures(power):
+    rng, covered, ratios = np.random.default_rng(100), [], []
+    for _ in range(8):
+        exposure = rng.lognormal(0, 1.2, (2, 2000))
+        past, future = rng.poisson(exposure ** (1 + power) * rng.gamma(6, 1 / 6, exposure.shape))
+        total = eb.fit(past, exposure[0]).predict(exposure[1], new=True).total()
+        covered.append(total.lower <= future.sum() <= total.upper)
+        ratios.append(total.mean / future.sum())
+    assert sum(covered) >= 6
+    assert np.mean(ratios) == pytest.approx(1, abs=0.04)
+
+
 def test_where_the_large_vary_more_no_fifth_falls_short():
     """The smallest fifth is covered about 95% of the time, which the model card lists as a loss."""
     assert coverage_by_fifths("the large vary more", "counts", repeats=3, seed=100).min() >= 0.86

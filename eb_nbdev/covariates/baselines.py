@@ -158,7 +158,7 @@ ENOUGH_FOR_SPREAD = 30_000
 
 
 def learn_spreading(
-    matrix: sparse.csr_array, design: Design, regression: Regression, events: Events
+    matrix: sparse.csr_array, design: Design, regression: Regression, events: Events, expected: bool
 ) -> Floats:
     """The coefficients of the spread, from the residuals of a regression that had one spread for all."""
     link, frequency = events.family.link, np.broadcast_to(events.frequency, len(events.count))
@@ -172,10 +172,10 @@ def learn_spreading(
         link.skew(events.family.link.inverse(events.start())),
     )
     squares = squares_of(score[few], weight[few], variance, regression.spread, skew, frequency[few])
-    return spread_coefficients(matrix[few], design.blocks, squares)
+    return spread_coefficients(matrix[few], design.blocks, squares, expected)
 
 # %% ../../nbs/covariates/baselines.ipynb #6546fd09
-def learn_mean_and_spread(frame: pd.DataFrame, events: Events) -> MeanAndSpread:
+def learn_mean_and_spread(frame: pd.DataFrame, events: Events, expect_spread: bool = False) -> MeanAndSpread:
     """The baselines for these rows, all of which have some exposure and some units."""
     (low, high), (least, most) = events.family.ends(events.count), events.family.bounds
     if (low == least).all() or (high >= most * events.exposure).all():
@@ -189,7 +189,7 @@ def learn_mean_and_spread(frame: pd.DataFrame, events: Events) -> MeanAndSpread:
     matrix, response = design.matrix(frame), winsorise(events, limits)
     exposed = events.family.link.exposed(events.exposure)
     regression = regress(matrix, design.blocks, response, relative=exposed)
-    if (spreading := learn_spreading(matrix, design, regression, response)).any():
+    if (spreading := learn_spreading(matrix, design, regression, response, expect_spread)).any():
         relative = exposed * relative_spread(matrix, spreading)
         regression = regress(matrix, design.blocks, response, relative=relative, start=regression)
     return MeanAndSpread(design, regression, lift_of(design, regression, matrix, events), spreading, limits)

@@ -18,7 +18,7 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .nulls import keep_nulls
-from .shared_errors import SharedError
+from .shared_errors import ErrorFactor, SharedError
 from .student import VariancePrior, known_table, student_posterior
 from .units import Units
 from ..estimators.checked import learn_priors
@@ -137,11 +137,15 @@ class Model:
     def average(self, first: Posterior, second: Posterior, units: Units) -> Posterior:
         """The compromise between the units' posteriors without and with a dependence on the exposure."""
         family = units.table.family
-        means = [first.mean + self.exposure_share * (second.mean - first.mean), second.mean]
+        means = [second.mean + self._compromise(first, second, units), second.mean]
         wanted, own = np.clip(means, family.bounds[0] + 1e-150, family.bounds[1] - 1e-15)
         variance = CAUTION * ((wanted - own) / family.noise(wanted)) ** 2
         moved, sized = shift(second, family.link(wanted) - family.link(own), variance), 1.0 * (units.size > 0)
         return mix([first, moved], [1 - sized, sized])
+
+    def _compromise(self, first: Posterior, second: Posterior, units: Units) -> Floats:
+        """From the second model's means to the averages."""
+        return (1 - self.exposure_share) * (first.mean - second.mean) * (units.exposure > 0)
 
     def _average_at(self, family: Family, count: Floats, exposure: Floats) -> Posterior:
         return self._average(
@@ -217,7 +221,13 @@ class Model:
 
     def shared_errors(self, units: Units, exposure: Floats) -> list[SharedError]:
         """The errors that the rows' expected counts share, besides that of the prior's level."""
-        return []
+        if self.by_exposure is None:
+            return []
+        moved = self._compromise(self.update(units), self.by_exposure.update(units), units)
+        return [
+            *self.by_exposure.shared_errors(units, exposure),
+            ErrorFactor(CAUTION**0.5 * moved * exposure),
+        ]
 
 # %% ../../nbs/covariates/model.ipynb #5a236bb9
 def learn_estimates(estimator: Estimator, samples: Sequence[Units]) -> list[Estimate]:

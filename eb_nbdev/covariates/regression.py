@@ -250,6 +250,8 @@ class Regressed(Model):
         return between / (1 + between)
 
     def shared_errors(self, units: Units, exposure: Floats) -> list[SharedError]:
+        if self.by_exposure is not None:
+            return super().shared_errors(units, exposure)
         rows, rates = self.rows(units), self.posterior(units)
         follows = self.family.noise(rates.mean, rates.sd**2) - units.exposure * rates.sd**2
         weight = self.weights(units, rows)
@@ -289,7 +291,7 @@ NOTHING_LEFT = Notice(
 )
 
 
-def regress_units(units: Units, log_exposure: bool) -> tuple[Regressed, Rows]:
+def regress_units(units: Units, log_exposure: bool, expect_spread: bool = False) -> tuple[Regressed, Rows]:
     """The model of these units, whose estimate holds no prior yet but only notices; and what it says of them."""
     if log_exposure and units.covariates is not None and LOG_EXPOSURE in units.covariates:
         raise InputError(f"The covariate {LOG_EXPOSURE!r} is given twice")
@@ -299,7 +301,7 @@ def regress_units(units: Units, log_exposure: bool) -> tuple[Regressed, Rows]:
     events = Events(
         units.count[present], units.exposure[present], units.frequency[present], units.table.family
     )
-    baselines = learn_mean_and_spread(frame[present], events)
+    baselines = learn_mean_and_spread(frame[present], events, expect_spread)
     notices = regression_notices(baselines, frame[present], events)
     rows, reference = baselines.rows(frame, events_of(units), units.frequency > 0), 1.0
     if not events.family.link.rescales:
@@ -321,9 +323,10 @@ class Covariates:
     """Units that differ in known ways. `log_exposure` makes the logarithm of the exposure one of them."""
 
     log_exposure: bool = False
+    expect_spread: bool = False
 
     def learn(self, samples: Sequence[Units], estimator: Estimator) -> list[Model]:
-        parts = [(units, *regress_units(units, self.log_exposure)) for units in samples]
+        parts = [(units, *regress_units(units, self.log_exposure, self.expect_spread)) for units in samples]
         seen = [standardised_by(units, each.centre, model.pooled_rate) for units, model, each in parts]
         return [
             _with_prior(*each, found)

@@ -56,19 +56,22 @@ def squares_of(
 LARGEST_BLOCK, WIDEST = 31, 10.0
 
 
-def spread_coefficients(matrix: sparse.csr_array, blocks: list[Block], squares: Squares) -> Floats:
+def spread_coefficients(
+    matrix: sparse.csr_array, blocks: list[Block], squares: Squares, expected: bool = False
+) -> Floats:
     """The coefficients of the log of each row's spread, relative to the common one; zero unless clearly needed."""
     coefficients = np.zeros(matrix.shape[1])
     information = squares.frequency * squares.at(np.zeros(matrix.shape[0]))[1]
     small = [block.size <= LARGEST_BLOCK for block in blocks]
-    if information.sum() < 9 or sum(small) == 1:
+    if information.sum() < (4 if expected else 9) or sum(small) == 1:
         return coefficients
     columns = np.repeat(small, [block.size for block in blocks])
     matrix = matrix if columns.all() else matrix[:, columns]
     found = regress(matrix, [block for block in blocks if block.size <= LARGEST_BLOCK], squares, spread=0)
     level = matrix @ found.coefficients
     explained = information @ (level - np.average(level, weights=information)) ** 2
-    if explained > 3 * (sum(found.effective.values()) - 1) + 4:
+    by_chance = sum(found.effective.values()) - 1
+    if explained > (by_chance + 1 if expected else 3 * by_chance + 4):
         coefficients[columns] = found.coefficients
     return coefficients
 

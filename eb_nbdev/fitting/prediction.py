@@ -216,7 +216,8 @@ def predict_known(fitted: Fitted, exposure: Any) -> Prediction:
     if exposure is None:
         return Prediction(fitted, units.exposure)
     future = _to_come(fitted, np.broadcast_to(units.aligned(exposure, "exposure"), len(units)), units.index)
-    if fitted.model.relative and fitted.prior_or_none and not units.table.exposure.all():
+    model = fitted.model
+    if (model.relative or model.by_exposure) and fitted.prior_or_none and not units.table.exposure.all():
         fitted = replace(fitted, units=replace(units, ahead=future), learned_from=fitted.origin)
     return Prediction(fitted, future)
 
