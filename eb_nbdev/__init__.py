@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from eb_nbdev.files.fits import save_fit as save_fit
     from eb_nbdev.files.reading import read_table as read_table
     from eb_nbdev.files.writing import write_table as write_table
-    from eb_nbdev.panels.before_after import BeforeAfter as BeforeAfter
-    from eb_nbdev.panels.before_after import before_after as before_after
     from eb_nbdev.fitting.credibility import bonus_malus as bonus_malus
     from eb_nbdev.fitting.decisions import discoveries as discoveries
     from eb_nbdev.fitting.fit import fit as fit
@@ -44,6 +42,8 @@ if TYPE_CHECKING:
     from eb_nbdev.joint.priors import JointPrior as JointPrior
     from eb_nbdev.joint.result import JointFit as JointFit
     from eb_nbdev.joint.result import MatrixFit as MatrixFit
+    from eb_nbdev.panels.before_after import BeforeAfter as BeforeAfter
+    from eb_nbdev.panels.before_after import before_after as before_after
     from eb_nbdev.panels.fit import fit_panel as fit_panel
     from eb_nbdev.panels.result import PanelFit as PanelFit
     from eb_nbdev.priors.mixture import DiscretePrior as DiscretePrior

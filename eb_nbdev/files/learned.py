@@ -41,7 +41,9 @@ def learned_baselines(baselines: Baselines) -> Baselines:
     """A panel's baselines, without its units and its map."""
     terms = baselines.terms
     terms = replace(terms, now=learned_design(terms.now), origin=learned_design(terms.origin))
-    by_size = baselines.by_size and replace(baselines.by_size, design=learned_design(baselines.by_size.design))
+    by_size = baselines.by_size and replace(
+        baselines.by_size, design=learned_design(baselines.by_size.design)
+    )
     return replace(baselines.without_units(), terms=terms, graph=None, by_size=by_size)
 
 
