@@ -11,7 +11,7 @@ from scipy import stats
 import eb_nbdev as eb
 from eb_nbdev.networks.checkpoint import shipped
 from eb_nbdev.priors import knots
-from eb_nbdev.studies.benchmarks.mismatch import LEVELS, coverage_by_fifths, draw_world
+from eb_nbdev.studies.benchmarks.mismatch import LEVELS, coverage_by_fifths, draw_mismatch
 
 NO_WARNING = pytest.mark.filterwarnings("error::eb_nbdev.FitWarning")
 
@@ -81,7 +81,9 @@ def test_a_covariate_gives_no_sign_to_null_effects(slope):
 
 @NO_WARNING
 def test_small_units_are_covered_where_their_counts_are_withheld():
-    _, rate, data = draw_world("falling slowly", "counts under 5 withheld", 1500, np.random.default_rng(100))
+    _, rate, data = draw_mismatch(
+        "falling slowly", "counts under 5 withheld", 1500, np.random.default_rng(100)
+    )
     fit = eb.fit(**data)
     assert (
         fit.diagnostics["exposure_share"] and 0.86 < covered(fit, rate)[data["counts"] == "<5"].mean() < 0.94
@@ -98,7 +100,7 @@ def test_unrelated_exposures_seldom_cost_a_second_model():
 
 @pytest.fixture(scope="module")
 def rising():
-    _, _, data = draw_world("rising", "counts", 400, np.random.default_rng(101))
+    _, _, data = draw_mismatch("rising", "counts", 400, np.random.default_rng(101))
     return pd.DataFrame(data), eb.fit(**data)
 
 

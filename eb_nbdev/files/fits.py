@@ -32,7 +32,7 @@ def _to_save(fit: Any, rows: bool, units: bool) -> Any:
     from eb_nbdev.files.learned import without_units
     from eb_nbdev.files.rounding import round_estimates
     from eb_nbdev.joint.result import JointFit, joint_parts
-    from eb_nbdev.panels.periods import period_name
+    from eb_nbdev.panels.labels import period_name
     from eb_nbdev.panels.result import PanelFit, fitted_panel
 
     if isinstance(fit, PanelFit):

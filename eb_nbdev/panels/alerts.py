@@ -24,8 +24,8 @@ from ..fitting.prediction import Prediction
 from ..fitting.totals import errors_of, shared_variance
 from ..frames.frames import beside, fold_name
 from .fitting import FittedPanel, Tell, later_notices, later_rows, options_of, refit
+from .labels import period_name
 from .outbreaks import FEWEST
-from .periods import period_name
 from .rows import Panel, panel_from
 from .usual import Period, cells_table, last_period, next_period, past_cells, usual_rates
 from .window import RecentCounts, united

@@ -31,12 +31,13 @@ from ..networks.checkpoint import Trained
 from . import forecasts, ratios, state_space
 from .anomalies import anomaly_notices
 from .baselines import Baselines, learn_baselines, row_effects
+from .labels import period_name
 from .latest import latest_of_ratios, latest_of_state_space, select_rows, units_in, with_rates
 from .learning import NamedCheckpoint, Options, learn_state_space
 from .missing import missing_zeros
 from .neighbours import Graph, pairs_among, pairs_of, places_of
 from .peaks import with_peaks
-from .periods import Calendar, calendar_of, check_season, period_name
+from .periods import Calendar, calendar_of, check_season
 from .ratios import Ratios
 from .regression import on_link_scale
 from .rows import Panel, Roles, lots_of, panel_from, places_in, plain_names, units_for

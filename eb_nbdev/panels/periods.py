@@ -27,8 +27,8 @@ from eb_nbdev.panels.labels import (
     first_year,
     label_of,
     moment_of,
+    period_name,
 )
-from .labels import period_name as period_name
 
 # %% ../../nbs/panels/periods.ipynb #826515b4
 def _days(moment: datetime) -> float:

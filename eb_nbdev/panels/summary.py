@@ -19,9 +19,9 @@ from ..families.family import Family
 from ..fitting.fitted import Fitted
 from .effects import effect_sentences, effect_tables
 from .fitting import FittedPanel
+from .labels import period_name
 from .latest import LatestModel
 from .neighbours import resemblance
-from .periods import period_name
 from .ratios import Ratios, unit_departures
 from .state_space import StateSpace
 

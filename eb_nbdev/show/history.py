@@ -23,7 +23,8 @@ from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
 from ..fitting.result import inside
 from ..frames.frames import column
-from ..panels.periods import Calendar, calendar_of, period_name
+from ..panels.labels import period_name
+from ..panels.periods import Calendar, calendar_of
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
 from ..panels.rows import places_in
 from ..panels.summary import period_in_words

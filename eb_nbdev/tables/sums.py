@@ -16,7 +16,7 @@ from ..base.checks import Floats, Indices
 from ..fitting.fitted import Fitted
 from ..fitting.prediction import Prediction
 from ..fitting.totals import Summands, summands_of, totals_of
-from ..panels.periods import period_name
+from ..panels.labels import period_name
 from ..panels.result import PanelFit, fitted_panel
 from ..priors.components import join_rows
 from ..priors.posterior import Given
