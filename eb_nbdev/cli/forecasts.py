@@ -15,20 +15,26 @@ import numpy as np
 import pandas as pd
 
 from ..base.checks import Indices
-from ..base.display import readable
 from ..base.errors import InputError
 from ..base.notices import Notice
 from .inputs import stack_groups
 from ..covariates.units import unseen_units
-from ..fitting.prediction import Prediction, groups_of
+from ..fitting.prediction import Prediction, forecast_rows, groups_of
 from ..frames.frames import Constant, as_pandas
 from ..panels.alerts import Alerts, Question, alerts_of
 from ..panels.result import PanelFit, fitted_panel, forecast_quietly
-from ..tables.columns import blank_unknown, forecast_columns, place_rows, predictions, total_in_words
+from eb_nbdev.tables.columns import (
+    blank_unknown,
+    describe_total,
+    forecast_columns,
+    place_rows,
+    predictions,
+    total_in_words,
+)
 from ..tables.groups import check_rows, earlier_fits, fit_frame, group_notices, group_rows, map_groups
 from ..tables.histories import rename_as_fitted
 from ..tables.spec import Spec
-from ..tables.sums import correlation_of, forecast_rows, joint_totals
+from ..tables.sums import correlation_of, joint_totals
 
 # %% ../../nbs/cli/forecasts.ipynb #c02f98c7
 def panels_of(spec: Spec, question: str) -> Mapping[Any, PanelFit]:
@@ -127,8 +133,7 @@ def total_sentence(future: pd.DataFrame, parts: Mapping[Any, Part], spec: Spec) 
     if spec.signed or spec.unit is None or len(parts) == 1:
         return total_in_words([part.forecast for part in parts.values()], spec)
     mean, lower, upper = totals_by(parts, np.zeros(len(future), int), spec).loc[0]
-    interval = f"a {100 * spec.level:g}% interval from {lower:,.0f} to {upper:,.0f}"
-    return f"The predicted total is {readable(mean)}, with {interval}"
+    return describe_total(mean, lower, upper, spec.level)
 
 # %% ../../nbs/cli/forecasts.ipynb #51921a8f
 def group_alerts(later: pd.DataFrame | None, spec: Spec, question: Question) -> Alerts:

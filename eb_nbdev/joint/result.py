@@ -20,6 +20,7 @@ from ..base.checks import Floats
 from ..base.errors import InputError
 from ..base.notices import Notice, merge_notices, warn
 from ..covariates.model import Model, NoPriorError
+from ..covariates.units import Units
 from ..fitting.fitted import Fitted, Origin, Rates
 from ..fitting.prediction import Prediction
 from ..fitting.result import Fit
@@ -157,8 +158,12 @@ class JointFit(MatrixFit):
             )
         return self._model.related
 
+    @cached_property
+    def _units(self) -> list[Units]:
+        return [self._cells.units(at) for at in range(len(self))]
+
     def _given(self, related: Related, trends: bool) -> Callable[[int], Posterior]:
-        alone = (alone_of(each, self._cells.units(at), trends) for at, each in enumerate(self._models))
+        alone = (alone_of(each, units, trends) for each, units in zip(self._models, self._units, strict=True))
         return related.given(self._cells.vectors, self._alone[trends] if self._alone else list(alone))
 
     @cached_property
@@ -172,7 +177,7 @@ class JointFit(MatrixFit):
 
     def _column(self, at: int) -> Fitted:
         model, origin = self._models[at], self._model.origins[at] if self._model.origins else None
-        if not len(units := self._cells.units(at)):
+        if not len(units := self._units[at]):
             return Fitted(model, units, origin)
         if (means := model.estimate.mean) is not None:
             posterior: Posterior = Given(Mixtures.from_dense(1, means[:, None], 0))

@@ -227,7 +227,7 @@ MOST_SPANS = 6
 
 def join_periods(fit: FittedPanel, model: StateSpace, later: Panel, level: Floats) -> tuple[Panel, Floats]:
     """The fit's recent rows and then the `later` ones, whose periods have this `level`; and each one's baseline."""
-    if (past := fit.window or fit.history) is None:
+    if (past := fit.cells) is None:
         raise InputError("This fit holds none of its rows, so fit its table again")
     baselines, later, effect, *_ = row_effects(model.baselines, later)
     unit = np.append(places_in(later.names, past.names)[past.unit], later.unit)

@@ -104,6 +104,11 @@ class FittedPanel:
         return (self.baselines or self.model).names
 
     @property
+    def cells(self) -> RecentCounts | None:
+        """The recent cells that it keeps, of whatever family."""
+        return self.window or self.history
+
+    @property
     def network(self) -> Trained | None:
         """The user's own transformer; None for the shipped one."""
         return self.checkpoint.open() if self.checkpoint else None

@@ -92,7 +92,7 @@ def horizon_rows(fit: FittedPanel, horizon: Any, typical: bool = False) -> tuple
         raise InputError(f"A horizon counts periods, but this fit {cause}. Give the future rows instead")
     if not len(fit.names):
         raise InputError("This fit was saved without its units, so a horizon has none. Give the future rows")
-    if has_only_sums(fit) and not (typical and (fit.window or fit.history)):
+    if has_only_sums(fit) and not (typical and fit.cells):
         raise InputError("This fit has only the sums of a unit's rows in a period. Give the future rows")
     present, notices = present_rows(fit)
     if (size := len(present) * horizon) > MOST_ROWS:
@@ -120,7 +120,7 @@ def doubts(notices: list[Notice]) -> list[Notice]:
 # %% ../../nbs/panels/horizon.ipynb #e8463963
 def forecast_sums(fit: FittedPanel, rows: pd.DataFrame, tell: Tell) -> tuple[Fitted, Floats, list[Notice]]:
     """As `forecast_panel`, where each of the `rows` is typical of its unit's last ones, and stands for their sum."""
-    model, cells, family = fit.model, fit.window or fit.history, fit.roles.family
+    model, cells, family = fit.model, fit.cells, fit.roles.family
     assert isinstance(model, StateSpace) and cells and model.memory.totals is not None
     first = rows.drop_duplicates(fit.roles.unit)
     panel, unit = (

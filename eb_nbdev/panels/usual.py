@@ -45,7 +45,7 @@ def baseline_levels(baseline: Floats, roles: Roles) -> Floats:
 
 def past_cells(fit: FittedPanel) -> RecentCounts:
     """The recent cells that a fit keeps."""
-    if cells := fit.window or fit.history:
+    if cells := fit.cells:
         return cells
     if not (isinstance(model := fit.model, Ratios) and len(model.names) and (totals := model.given)):
         raise InputError(

@@ -20,7 +20,7 @@ from ..base.errors import InputError
 from ..base.notices import Notice, merge_notices
 from ..families.family import Family
 from ..fitting.fitted import Fitted
-from ..fitting.prediction import Prediction
+from ..fitting.prediction import Prediction, forecast_rows, inside_forecast
 from ..fitting.result import inside
 from ..frames.frames import column
 from ..panels.labels import period_name
@@ -31,7 +31,7 @@ from ..panels.summary import period_in_words
 from .axes import axes, short
 from ..tables.analysis import Analysis
 from ..tables.groups import Group
-from ..tables.sums import FORECAST, correlation_of, forecast_rows, inside_forecast, joint_totals
+from ..tables.sums import FORECAST, correlation_of, joint_totals
 
 # %% ../../nbs/show/history.ipynb #fa406a61
 MOST_STEPS = 12

@@ -235,7 +235,7 @@ def _sections(sheet: Sheet, top: int) -> list[Section]:
 def _rows_kept(panel: PanelFit) -> tuple[pd.DataFrame, Fit, Roles] | None:
     """A panel's rows, their fit and their columns' names. One that was loaded or updated has its recent cells instead."""
     fit, roles = fitted_panel(panel), panel.columns
-    cells, frame = fit.window or fit.history, fit.frame
+    cells, frame = fit.cells, fit.frame
     if frame is not None and (cells is None or frame[roles.period].nunique() >= len(fit.periods)):
         return frame, panel.rows, roles
     if cells is None:

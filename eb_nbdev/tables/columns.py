@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Columns', 'against_baseline', 'as_shown', 'no_baseline', 'flag_columns', 'predictions', 'forecast_columns',
-           'blank_unknown', 'total_in_words', 'unit_columns', 'place_rows', 'answer']
+           'blank_unknown', 'describe_total', 'total_in_words', 'unit_columns', 'place_rows', 'answer']
 
 # %% ../../nbs/tables/columns.ipynb #47bc2bc2
 from collections.abc import Iterable, Sequence
@@ -190,13 +190,18 @@ def _forecasts(frame: pd.DataFrame, spec: Spec, groups: Sequence[Group]) -> Colu
     return blank_unknown(found, frame, spec, _join(group.rows for group in groups))
 
 # %% ../../nbs/tables/columns.ipynb #b00f5085
+def describe_total(mean: float, lower: float, upper: float, level: float) -> str:
+    """A predicted total and its interval, as a sentence."""
+    interval = f"a {100 * level:g}% interval from {int(lower):,} to {int(upper):,}"
+    return f"The predicted total is {readable(mean)}, with {interval}"
+
+
 def total_in_words(parts: Sequence[Prediction], spec: Spec) -> str:
     """The predicted total of all the groups, with its interval."""
     if spec.signed:
         return "Each row has a forecast of its next estimate. Estimates have no total"
     total = combined_total(parts, spec.level)
-    interval = f"a {100 * spec.level:g}% interval from {total.lower:,} to {total.upper:,}"
-    return f"The predicted total is {readable(total.mean)}, with {interval}"
+    return describe_total(total.mean, total.lower, total.upper, spec.level)
 
 # %% ../../nbs/tables/columns.ipynb #9debc8a0
 def unit_columns(groups: Sequence[Group], spec: Spec, excess: Floats | None) -> tuple[Columns, list[Notice]]:
